@@ -1,0 +1,85 @@
+//! The timer's contract, and what needs a second task or a real wake-up.
+
+use core::cell::Cell;
+use core::future::{pending, ready};
+use core::pin::pin;
+use core::time::Duration;
+
+use futures_util::future::{Either, select};
+use retry_core::{
+    Backoff, Failure, Instant, Jitter, Kind, Layer, Policy, Request, Retrier, RetryLayer, Service,
+    StopReason, Timer, millis, secs,
+};
+
+use crate::{Fault, poll_once};
+
+const FAULT: Fault = Fault(Failure::transient(Kind::Network));
+
+pub async fn run<T: Timer>(
+    timer: &T,
+    retrier: &impl Fn(Policy) -> Retrier<T, Fault>,
+    passed: fn(&str),
+) {
+    let sleep = |duration| timer.sleep_until(timer.now() + duration);
+    let every = |wait| {
+        let policy = Policy::new().jitter(Jitter::None).max_delay(Duration::MAX);
+        retrier(policy.backoff(Backoff::constant(wait)).unlimited_attempts()).no_budget()
+    };
+    let attempts = Cell::new(0);
+    let fail = || {
+        attempts.update(|attempts| attempts + 1);
+        ready(Err::<(), _>(FAULT))
+    };
+
+    for nanos in [1, 999, 30_517, 999_999, 1_000_001, 2_500_000] {
+        let end = timer.now() + Duration::from_nanos(nanos);
+        timer.sleep_until(end).await;
+        assert!(timer.now() >= end, "a sleep of {nanos} ns ended early");
+    }
+    assert!(poll_once(timer.sleep_until(Instant::MAX)).is_pending());
+    passed("sleeps round up");
+
+    // Past a browser's 32-bit limit, at an overflow of 32,768 Hz ticks, and at the very end.
+    for wait in [millis(1 << 31), millis(1 << 32), Duration::from_micros(1 << 55), Duration::MAX] {
+        attempts.set(0);
+        let retrier = every(wait);
+        let failed = retrier.run(fail).cancel_on(sleep(millis(15))).detailed().await.unwrap_err();
+        assert_eq!((failed.reason(), attempts.get()), (StopReason::Cancelled, 1), "{wait:?}");
+        assert!(failed.elapsed() < secs(10), "a cancellation was slow");
+    }
+    passed("a huge wait lasts until it is cancelled");
+
+    let patient = retrier(Policy::new().attempt_timeout(Duration::MAX).deadline(Duration::MAX));
+    let call = patient.run(pending::<Result<(), Fault>>).cancel_on(sleep(millis(15)));
+    let failed = call.detailed().await.unwrap_err();
+    assert_eq!((failed.reason(), failed.attempts()), (StopReason::Cancelled, 1));
+    passed("a huge timeout lasts until it is cancelled");
+
+    attempts.set(0);
+    let eager = every(Duration::ZERO);
+    let (call, outer) = (pin!(eager.run(fail).detailed()), pin!(sleep(millis(15))));
+    assert!(matches!(select(call, outer).await, Either::Right(_)));
+    assert!(attempts.get() >= 1);
+    passed("a zero wait yields to an outer timeout");
+
+    let quick = retrier(Policy::new().backoff(Backoff::constant(millis(2))));
+    for (request, calls) in [(Request::retryable(()), 3), (Request::once(()), 1)] {
+        attempts.set(0);
+        let mut service = RetryLayer::new(&quick).layer(Down(&attempts));
+        assert!(service.call(request).await.is_err());
+        assert_eq!(attempts.get(), calls);
+    }
+    passed("a layer repeats only a marked request");
+}
+
+struct Down<'a>(&'a Cell<u32>);
+
+impl Service<()> for Down<'_> {
+    type Response = ();
+    type Error = Fault;
+
+    async fn call(&mut self, (): ()) -> Result<(), Self::Error> {
+        self.0.update(|calls| calls + 1);
+        Err(FAULT)
+    }
+}

@@ -1,0 +1,277 @@
+//! One call and the options that it takes. The ways to run it are in `shells`.
+
+use core::fmt;
+use core::marker::PhantomData;
+
+use crate::decide::failure::Failure;
+use crate::decide::policy::Policy;
+use crate::decide::progress::Progress;
+use crate::decide::schedule::Schedule;
+use crate::driver::engine::{Alarm, Engine};
+use crate::driver::{
+    CancelOn, Classify, ClassifyOk, Detailed, Function, IntoError, NoCancel, Observe, OnInterrupt,
+    OnRetry, OneOff, Operation, Outcome, Overridden, Repeat, Running, Settings, TryFuture,
+    Uninterrupted, When, WhenOk, WithReport,
+};
+use crate::error::Interrupted;
+use crate::observer::{Observer, Retrying};
+use crate::retrier::Retrier;
+use crate::seed::Seed;
+use crate::timer::{Blocking, BlockingTimer, Timer};
+
+pin_project_lite::pin_project! {
+    /// One operation being retried. Add options with the methods below, then `.await` it.
+    ///
+    /// An adapter's `retry` and a [`Retrier`]'s methods make one. Dropping it cancels it: the
+    /// attempt under way is dropped, and nothing else happens.
+    ///
+    /// Its parameters are inferred: settings, operation, hooks, cancellation and form of result.
+    #[must_use = "a call does nothing until you `.await` it, or `.wait()` for a blocking one"]
+    #[project = CallParts]
+    pub struct Call<S, Op, H = (), C = NoCancel, R = IntoError> {
+        pub(crate) engine: Engine<S, H, R>,
+        #[pin]
+        pub(crate) operation: Op,
+        #[pin]
+        pub(crate) cancel: C,
+    }
+}
+
+/// What an async adapter's `retry` returns.
+pub type RetryCall<T, F, Fut> =
+    Call<OneOff<T>, Running<Repeat<F, Fut>, <T as Timer>::Sleep>, (), NoCancel, Uninterrupted>;
+
+/// What a blocking adapter's `retry` returns.
+pub type BlockingCall<T, F, V, E> =
+    Call<OneOff<Blocking<T>>, Function<F, V, E>, (), NoCancel, Uninterrupted>;
+
+/// Retries `operation` on the default [`Schedule`]. Each adapter's `retry` is this, with the timer
+/// and the seed filled in.
+#[inline]
+pub fn retry_on<T, F, Fut>(timer: T, seed: impl Into<Seed>, operation: F) -> RetryCall<T, F, Fut>
+where
+    T: Timer,
+    F: FnMut() -> Fut,
+    Fut: TryFuture,
+{
+    Call::one_off(timer, seed.into(), Running::new(Repeat::new(operation)))
+}
+
+/// [`retry_on`] for an operation that blocks.
+#[inline]
+pub fn retry_blocking_on<T, F, V, E>(
+    timer: T,
+    seed: impl Into<Seed>,
+    operation: F,
+) -> BlockingCall<T, F, V, E>
+where
+    T: BlockingTimer,
+    F: FnMut() -> Result<V, E>,
+{
+    Call::one_off(Blocking(timer), seed.into(), Function(operation, PhantomData))
+}
+
+impl<S: Settings, Op: Operation> Call<S, Running<Op, Alarm<S>>> {
+    /// A call over your own [`Operation`]. This is how a middleware reuses the driver.
+    #[inline]
+    pub fn new(settings: S, operation: Op) -> Self {
+        Call::from_parts(settings, Running::new(operation), IntoError)
+    }
+}
+
+impl<S, Op, R> Call<S, Op, (), NoCancel, R> {
+    #[inline]
+    pub(crate) fn from_parts(settings: S, operation: Op, finish: R) -> Self {
+        let engine = Engine { settings, hooks: (), finish, progress: Progress::new() };
+        Self { engine, operation, cancel: NoCancel }
+    }
+}
+
+impl<T, Op> Call<OneOff<T>, Op, (), NoCancel, Uninterrupted> {
+    #[inline]
+    fn one_off(timer: T, seed: Seed, operation: Op) -> Self {
+        let settings = OneOff { policy: Policy::new(), seed, timer };
+        Self::from_parts(settings, operation, Uninterrupted(()))
+    }
+}
+
+/// Options of `retry(op)` alone.
+impl<T, Op, H, R> Call<OneOff<T>, Op, H, NoCancel, R> {
+    /// Replaces the default schedule. For time limits, use a [`Retrier`].
+    #[inline]
+    pub fn schedule(mut self, schedule: Schedule) -> Self {
+        self.engine.settings.policy.schedule = schedule;
+        self
+    }
+
+    /// Fixes the jitter, so that the waits repeat exactly.
+    #[inline]
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.engine.settings.seed = Seed::Fixed(seed);
+        self
+    }
+}
+
+/// Options of a [`Retrier`]'s calls alone.
+impl<'r, T, E, Op, H, C, R> Call<&'r Retrier<T, E>, Op, H, C, R> {
+    /// Replaces the retrier's policy for this call. The budget is still shared.
+    #[inline]
+    pub fn policy(self, policy: Policy) -> Call<Overridden<&'r Retrier<T, E>>, Op, H, C, R> {
+        self.map(|Engine { settings, hooks, finish, progress }| {
+            let settings = Overridden { settings, policy: Some(policy) };
+            Engine { settings, hooks, finish, progress }
+        })
+    }
+}
+
+/// Options of a call that can be interrupted, which `retry(op)` cannot.
+impl<S, Op: Outcome, H, C, R: Interruptible> Call<S, Op, H, C, R> {
+    /// Makes the caller's error from a timeout or cancellation, in place of `From<Interrupted>`.
+    #[inline]
+    pub fn on_interrupt<F>(self, convert: F) -> Call<S, Op, H, C, OnInterrupt<F>>
+    where
+        F: FnMut(Interrupted) -> Op::Error,
+    {
+        self.map_finish(|_| OnInterrupt(convert))
+    }
+}
+
+impl<S, Op, H, R: Interruptible> Call<S, Op, H, NoCancel, R> {
+    /// Ends the call as soon as `signal` is ready, during an attempt or a wait.
+    ///
+    /// Any future will do, such as `token.cancelled()` or `signal.wait()`. If it is ready at the
+    /// start, no attempt is made. If an attempt succeeds at the same moment, the success wins.
+    #[inline]
+    pub fn cancel_on<F: Future>(self, signal: F) -> Call<S, Op, H, CancelOn<F>, R> {
+        Call { engine: self.engine, operation: self.operation, cancel: CancelOn::new(signal) }
+    }
+}
+
+/// A form of result that can express an interruption.
+#[diagnostic::on_unimplemented(
+    message = "`retry(op)` cannot be interrupted",
+    note = "use `retrier(policy).run(op)` for timeouts and cancellation"
+)]
+pub trait Interruptible {}
+
+impl Interruptible for IntoError {}
+impl Interruptible for Detailed {}
+impl<F> Interruptible for OnInterrupt<F> {}
+impl<R: Interruptible> Interruptible for WithReport<R> {}
+
+/// Options of every call. A classifier given here has the last word over the retrier's.
+impl<S, Op: Outcome, H, C, R> Call<S, Op, H, C, R> {
+    /// Retries an error only if `retryable` says so. Without a classifier, every error is retried.
+    #[inline]
+    pub fn when<F>(self, retryable: F) -> Call<S, Op, (H, When<F>), C, R>
+    where
+        F: FnMut(&Op::Error) -> bool,
+    {
+        self.hook(When(retryable))
+    }
+
+    /// Gives each error its kind, whether to retry it, and any hint.
+    #[inline]
+    pub fn classify<F>(self, classifier: F) -> Call<S, Op, (H, Classify<F>), C, R>
+    where
+        F: FnMut(&Op::Error) -> Failure,
+    {
+        self.hook(Classify(classifier))
+    }
+
+    /// Also retries an `Ok` value for which `retry` is true. The last one comes back as `Ok`.
+    #[inline]
+    pub fn when_ok<F>(self, retry: F) -> Call<S, Op, (H, WhenOk<F>), C, R>
+    where
+        F: FnMut(&Op::Value) -> bool,
+    {
+        self.hook(WhenOk(retry))
+    }
+
+    /// Counts an `Ok` value as a failure if `classifier` returns one. The last comes back as `Ok`.
+    #[inline]
+    pub fn classify_ok<F>(self, classifier: F) -> Call<S, Op, (H, ClassifyOk<F>), C, R>
+    where
+        F: FnMut(&Op::Value) -> Option<Failure>,
+    {
+        self.hook(ClassifyOk(classifier))
+    }
+
+    /// Calls `callback` for each failure that will be retried, before the wait.
+    #[inline]
+    pub fn on_retry<F>(self, callback: F) -> Call<S, Op, (H, OnRetry<F>), C, R>
+    where
+        F: FnMut(&Retrying<'_, Op::Error>),
+    {
+        self.hook(OnRetry(callback))
+    }
+
+    /// Adds an observer of every [`Event`](crate::Event).
+    #[inline]
+    pub fn observe<O>(self, observer: O) -> Call<S, Op, (H, Observe<O>), C, R>
+    where
+        O: Observer<Op::Error>,
+    {
+        self.hook(Observe(observer))
+    }
+
+    /// Wraps any failure in [`Failed`](crate::Failed), which says why the call stopped. It asks
+    /// nothing of the error type.
+    #[inline]
+    pub fn detailed(self) -> Call<S, Op, H, C, Detailed> {
+        self.map_finish(|_| Detailed)
+    }
+
+    /// Returns the result together with its [`Report`](crate::Report), on success too.
+    #[inline]
+    pub fn with_report(self) -> Call<S, Op, H, C, WithReport<R>> {
+        self.map_finish(WithReport)
+    }
+
+    /// Adds any [`Hooks`](crate::driver::Hooks). The methods above are shorthands for this.
+    #[inline]
+    pub fn hook<N>(self, hook: N) -> Call<S, Op, (H, N), C, R> {
+        self.map(|Engine { settings, hooks, finish, progress }| Engine {
+            settings,
+            hooks: (hooks, hook),
+            finish,
+            progress,
+        })
+    }
+}
+
+impl<S, Op, H, C, R> Call<S, Op, H, C, R> {
+    #[inline]
+    pub(crate) fn map<S2, H2, R2>(
+        self,
+        change: impl FnOnce(Engine<S, H, R>) -> Engine<S2, H2, R2>,
+    ) -> Call<S2, Op, H2, C, R2> {
+        Call { engine: change(self.engine), operation: self.operation, cancel: self.cancel }
+    }
+
+    #[inline]
+    pub(crate) fn map_finish<R2>(self, change: impl FnOnce(R) -> R2) -> Call<S, Op, H, C, R2> {
+        self.map(|Engine { settings, hooks, finish, progress }| Engine {
+            settings,
+            hooks,
+            finish: change(finish),
+            progress,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn parts(
+        self: core::pin::Pin<&mut Self>,
+    ) -> (&mut Engine<S, H, R>, core::pin::Pin<&mut Op>, core::pin::Pin<&mut C>) {
+        let CallParts { engine, operation, cancel } = self.project();
+        (engine, operation, cancel)
+    }
+}
+
+impl<S, Op, H, C, R> fmt::Debug for Call<S, Op, H, C, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("attempts", &self.engine.progress.attempts)
+            .finish_non_exhaustive()
+    }
+}

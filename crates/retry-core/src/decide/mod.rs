@@ -1,0 +1,15 @@
+//! Everything that decides. Time, seeds and outcomes arrive as arguments; nothing here reads a
+//! clock, waits, or imports the driver.
+
+pub(crate) mod atomic;
+pub(crate) mod backoff;
+pub(crate) mod budget;
+pub(crate) mod failure;
+pub(crate) mod jitter;
+pub(crate) mod machine;
+pub(crate) mod policy;
+pub(crate) mod progress;
+pub(crate) mod report;
+pub(crate) mod schedule;
+pub(crate) mod setting;
+pub(crate) mod time;

@@ -1,0 +1,170 @@
+use core::time::Duration;
+
+use super::backoff::Backoff;
+use super::jitter::Jitter;
+use super::schedule::Schedule;
+use super::setting::{InvalidSetting, invalid, valid};
+use super::time::{NEVER, limit, min, nanos};
+
+/// A [`Schedule`] plus time limits. It is plain data, and can be built in a `const`.
+///
+/// ```
+/// use retry_core::{Policy, secs};
+///
+/// const POLICY: Policy = Policy::new().attempt_timeout(secs(10));
+/// assert_eq!(POLICY.worst_case(), Some(secs(33)));
+/// ```
+///
+/// In a `const`, an invalid setting is a compile error. For run-time values, use the `try_` methods.
+///
+/// ```compile_fail,E0080
+/// const POLICY: retry_core::Policy = retry_core::Policy::new().max_attempts(0);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[must_use]
+pub struct Policy {
+    pub(crate) schedule: Schedule,
+    pub(crate) limits: Limits,
+}
+
+/// In nanoseconds, or [`NEVER`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub(crate) struct Limits {
+    pub attempt_timeout: u64,
+    pub deadline: u64,
+    /// The worst case, kept so that no call has to work it out.
+    pub bound: u64,
+}
+
+impl Limits {
+    pub const NONE: Self = Self { attempt_timeout: NEVER, deadline: NEVER, bound: NEVER };
+
+    /// How long a first attempt may take.
+    #[inline]
+    pub const fn first_attempt(&self) -> u64 {
+        min(self.attempt_timeout, self.deadline)
+    }
+}
+
+impl Policy {
+    /// [`Schedule::new`] with no time limits, because no timeout suits every operation.
+    #[inline]
+    pub const fn new() -> Self {
+        Self::from_schedule(Schedule::new())
+    }
+
+    /// `schedule` with no time limits.
+    #[inline]
+    pub const fn from_schedule(schedule: Schedule) -> Self {
+        Self { schedule, limits: Limits::NONE }
+    }
+
+    /// The most attempts that a call makes, the first included.
+    ///
+    /// # Panics
+    /// If `attempts` is 0.
+    #[track_caller]
+    pub const fn max_attempts(self, attempts: u32) -> Self {
+        self.with(self.schedule.max_attempts(attempts))
+    }
+
+    /// [`max_attempts`](Self::max_attempts) for a value known only at run time.
+    pub const fn try_max_attempts(self, attempts: u32) -> Result<Self, InvalidSetting> {
+        match self.schedule.try_max_attempts(attempts) {
+            Ok(schedule) => Ok(self.with(schedule)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Never stops for the number of attempts. Only a [`deadline`](Self::deadline) then bounds a call.
+    pub const fn unlimited_attempts(self) -> Self {
+        self.with(self.schedule.unlimited_attempts())
+    }
+
+    /// How the delay grows.
+    pub const fn backoff(self, backoff: Backoff) -> Self {
+        self.with(self.schedule.backoff(backoff))
+    }
+
+    /// The longest single wait. A server's hint that is longer stops the call.
+    pub const fn max_delay(self, delay: Duration) -> Self {
+        self.with(self.schedule.max_delay(delay))
+    }
+
+    /// How each wait is randomised.
+    pub const fn jitter(self, jitter: Jitter) -> Self {
+        self.with(self.schedule.jitter(jitter))
+    }
+
+    /// Drops an attempt that takes longer, and counts it as a retryable timeout.
+    ///
+    /// # Panics
+    /// If `timeout` is zero.
+    #[track_caller]
+    pub const fn attempt_timeout(self, timeout: Duration) -> Self {
+        valid!(self.try_attempt_timeout(timeout))
+    }
+
+    /// [`attempt_timeout`](Self::attempt_timeout) for a value known only at run time.
+    pub const fn try_attempt_timeout(mut self, timeout: Duration) -> Result<Self, InvalidSetting> {
+        if timeout.is_zero() {
+            return Err(invalid!("attempt_timeout", 0, "longer than zero"));
+        }
+        self.limits.attempt_timeout = min(nanos(timeout), NEVER - 1);
+        Ok(self.with(self.schedule))
+    }
+
+    /// Limits the whole call, attempts and waits together, counted from its first poll.
+    ///
+    /// A call does not begin a wait that would end at or after the deadline. It stops at once and
+    /// returns the outcome that it holds.
+    ///
+    /// # Panics
+    /// If `deadline` is zero.
+    #[track_caller]
+    pub const fn deadline(self, deadline: Duration) -> Self {
+        valid!(self.try_deadline(deadline))
+    }
+
+    /// [`deadline`](Self::deadline) for a value known only at run time.
+    pub const fn try_deadline(mut self, deadline: Duration) -> Result<Self, InvalidSetting> {
+        if deadline.is_zero() {
+            return Err(invalid!("deadline", 0, "longer than zero"));
+        }
+        self.limits.deadline = min(nanos(deadline), NEVER - 1);
+        Ok(self.with(self.schedule))
+    }
+
+    /// The longest that a call can take, whatever the server does or hints. The driver enforces it.
+    ///
+    /// It is the deadline if there is one, else attempts × attempt timeout + the longest waits,
+    /// else `None`. Waits that are still growing after 10,000 retries count as `max_delay`.
+    pub const fn worst_case(&self) -> Option<Duration> {
+        limit(self.limits.bound)
+    }
+
+    const fn with(self, schedule: Schedule) -> Self {
+        let Limits { attempt_timeout, deadline, .. } = self.limits;
+        let bound = if deadline != NEVER || attempt_timeout == NEVER || schedule.max_attempts == 0 {
+            deadline
+        } else {
+            let attempts = attempt_timeout.saturating_mul(schedule.max_attempts as u64);
+            min(attempts.saturating_add(schedule.longest_waits()), NEVER - 1)
+        };
+        Self { schedule, limits: Limits { attempt_timeout, deadline, bound } }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl From<Schedule> for Policy {
+    fn from(schedule: Schedule) -> Self {
+        Self::from_schedule(schedule)
+    }
+}

@@ -1,0 +1,135 @@
+use core::fmt;
+use core::time::Duration;
+
+use super::failure::Kind;
+
+/// Why a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum StopReason {
+    /// An attempt succeeded.
+    Succeeded,
+    /// The failure was not worth retrying.
+    Permanent,
+    /// The schedule ran out.
+    Attempts,
+    /// The policy's [`worst_case`](crate::Policy::worst_case) left no room for another attempt.
+    Deadline,
+    /// The [`Budget`](crate::Budget) refused a retry.
+    Budget,
+    /// The server asked for a longer wait than the policy allows.
+    Hint,
+    /// The request is not known to be safe to send twice.
+    NotIdempotent,
+    /// The request's body could not be produced again.
+    NotReplayable,
+    /// The caller cancelled.
+    Cancelled,
+}
+
+impl StopReason {
+    /// A name for logs and metrics, such as `not_idempotent`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Permanent => "permanent",
+            Self::Attempts => "attempts",
+            Self::Deadline => "deadline",
+            Self::Budget => "budget",
+            Self::Hint => "hint",
+            Self::NotIdempotent => "not_idempotent",
+            Self::NotReplayable => "not_replayable",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+impl fmt::Display for StopReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The facts about a call that has ended. `Display` gives them as one sentence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Report {
+    pub(crate) reason: StopReason,
+    pub(crate) attempts: u32,
+    pub(crate) elapsed: u64,
+    pub(crate) kind: Option<Kind>,
+    pub(crate) may_have_applied: bool,
+    pub(crate) hint: Option<u64>,
+    pub(crate) hint_over_max_delay: bool,
+    pub(crate) hint_over_bound: bool,
+}
+
+impl Report {
+    /// Why the call ended.
+    pub const fn reason(&self) -> StopReason {
+        self.reason
+    }
+
+    /// How many attempts were begun.
+    pub const fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// The time from the first attempt to the end.
+    pub const fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.elapsed)
+    }
+
+    /// The kind of the last failure: [`Kind::Aborted`] after a cancellation, and `None` if the
+    /// last attempt did not fail.
+    pub const fn kind(&self) -> Option<Kind> {
+        self.kind
+    }
+
+    /// Whether any attempt may have had its effect.
+    pub const fn may_have_applied(&self) -> bool {
+        self.may_have_applied
+    }
+
+    /// How long the server asked callers to stay away, at the failure that ended the call.
+    pub fn hint(&self) -> Option<Duration> {
+        self.hint.map(Duration::from_nanos)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.reason, self.kind) {
+            (StopReason::Succeeded, _) => f.write_str("succeeded")?,
+            (StopReason::Cancelled, _) => f.write_str("cancelled")?,
+            (_, None) => f.write_str("not done")?,
+            (_, Some(Kind::Timeout)) => f.write_str("timed out")?,
+            (_, Some(Kind::Unknown)) => f.write_str("failed")?,
+            (_, Some(kind)) => write!(f, "failed ({kind})")?,
+        }
+        let plural = if self.attempts == 1 { "" } else { "s" };
+        write!(f, " after {} attempt{plural} in {:.1?}", self.attempts, self.elapsed())?;
+        f.write_str(match self.reason {
+            StopReason::Succeeded | StopReason::Cancelled => "",
+            StopReason::Permanent => ": a retry would not help",
+            StopReason::Attempts => ": no attempts are left",
+            StopReason::Deadline => ": no time is left for another attempt",
+            StopReason::Budget => ": the retry budget is spent",
+            StopReason::NotIdempotent => ": the request is not marked retryable",
+            StopReason::NotReplayable => ": the request's body cannot be sent again",
+            StopReason::Hint => {
+                let settings = match (self.hint_over_max_delay, self.hint_over_bound) {
+                    (true, true) => "`max_delay` and `deadline`",
+                    (true, false) => "`max_delay`",
+                    (false, _) => "`deadline`",
+                };
+                let hint = self.hint().unwrap_or_default();
+                return write!(
+                    f,
+                    ": the server asked for a wait of {hint:?}, which needs a longer {settings}"
+                );
+            }
+        })
+    }
+}

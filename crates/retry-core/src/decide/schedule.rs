@@ -1,0 +1,138 @@
+use super::backoff::Backoff;
+use super::jitter::Jitter;
+use super::setting::{InvalidSetting, invalid, valid};
+use super::time::{min, nanos};
+use core::time::Duration;
+
+/// How many attempts to make and how long to wait between them.
+///
+/// A schedule never interrupts an attempt. A [`Policy`](crate::Policy) adds the time limits that do.
+///
+/// ```
+/// use retry_core::{Backoff, Schedule, millis};
+///
+/// const QUICK: Schedule = Schedule::new().max_attempts(5).backoff(Backoff::constant(millis(20)));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[must_use]
+pub struct Schedule {
+    /// Zero means unlimited.
+    pub(crate) max_attempts: u32,
+    pub(crate) backoff: Backoff,
+    pub(crate) max_delay: u64,
+    pub(crate) jitter: Jitter,
+}
+
+impl Schedule {
+    /// Three attempts, with a wait in [0.5, 1) s and then one in [1, 2) s.
+    ///
+    /// Two retries cure most passing faults and at worst triple the load. Doubling from a second
+    /// with equal jitter puts the last attempt at least 1.5 s after the first, past a short
+    /// blip. A `max_delay` of 60 s admits the hints that rate limiters usually give.
+    #[inline]
+    pub const fn new() -> Self {
+        Self {
+            max_attempts: 3,
+            backoff: Backoff::DEFAULT,
+            max_delay: 60_000_000_000,
+            jitter: Jitter::Equal,
+        }
+    }
+
+    /// The most attempts that a call makes, the first included.
+    ///
+    /// # Panics
+    /// If `attempts` is 0.
+    #[inline]
+    #[track_caller]
+    pub const fn max_attempts(self, attempts: u32) -> Self {
+        valid!(self.try_max_attempts(attempts))
+    }
+
+    /// [`max_attempts`](Self::max_attempts) for a value known only at run time.
+    #[inline]
+    pub const fn try_max_attempts(self, attempts: u32) -> Result<Self, InvalidSetting> {
+        match attempts {
+            0 => Err(invalid!("max_attempts", 0, "at least 1")),
+            max_attempts => Ok(Self { max_attempts, ..self }),
+        }
+    }
+
+    /// Never stops for the number of attempts.
+    #[inline]
+    pub const fn unlimited_attempts(self) -> Self {
+        Self { max_attempts: 0, ..self }
+    }
+
+    /// How the delay grows.
+    #[inline]
+    pub const fn backoff(self, backoff: Backoff) -> Self {
+        Self { backoff, ..self }
+    }
+
+    /// The longest single wait. A server's hint that is longer stops the call.
+    #[inline]
+    pub const fn max_delay(self, delay: Duration) -> Self {
+        Self { max_delay: nanos(delay), ..self }
+    }
+
+    /// How each wait is randomised.
+    #[inline]
+    pub const fn jitter(self, jitter: Jitter) -> Self {
+        Self { jitter, ..self }
+    }
+
+    /// Whether the schedule has a retry numbered `retry`, counting from 1.
+    #[inline]
+    pub(crate) const fn has_retry(&self, retry: u32) -> bool {
+        retry < self.max_attempts || self.max_attempts == 0
+    }
+
+    /// The ceiling of the wait before `retry`. `previous` is the ceiling before it, or under
+    /// decorrelated jitter the wait before it.
+    #[inline]
+    pub(crate) const fn ceiling(&self, previous: u64, retry: u32) -> u64 {
+        let previous = if retry == 1 { self.backoff.first } else { previous };
+        let ceiling = match self.jitter {
+            Jitter::Decorrelated => previous.saturating_add(previous).saturating_add(previous),
+            _ if retry == 1 => previous,
+            _ => self.backoff.after(previous, retry),
+        };
+        min(ceiling, self.max_delay)
+    }
+
+    /// The shortest and longest wait under `ceiling`, both included.
+    #[inline]
+    pub(crate) const fn range(&self, ceiling: u64) -> (u64, u64) {
+        match self.jitter {
+            Jitter::None => (ceiling, ceiling),
+            Jitter::Full => (0, ceiling),
+            Jitter::Equal => (ceiling / 2, ceiling.saturating_sub(1)),
+            Jitter::Decorrelated => (min(self.backoff.first, ceiling), ceiling),
+        }
+    }
+
+    /// The sum of every wait's ceiling, for a limited number of attempts.
+    pub(crate) const fn longest_waits(&self) -> u64 {
+        /// Keeps `const` evaluation quick. Waits still growing after this count as `max_delay`.
+        const EXACT: u32 = 10_000;
+        let (mut total, mut ceiling, mut retry) = (0u64, 0, 1);
+        while retry < self.max_attempts {
+            let next = if retry > EXACT { self.max_delay } else { self.ceiling(ceiling, retry) };
+            // Fibonacci repeats its first delay, so a plateau proves nothing before the third.
+            if next == self.max_delay || (next == ceiling && retry > 2) {
+                let rest = (self.max_attempts - retry) as u64;
+                return total.saturating_add(next.saturating_mul(rest));
+            }
+            (total, ceiling, retry) = (total.saturating_add(next), next, retry + 1);
+        }
+        total
+    }
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self::new()
+    }
+}

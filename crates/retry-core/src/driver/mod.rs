@@ -1,0 +1,27 @@
+//! The parts of a [`Call`](crate::Call), for those who write a front end such as a middleware.
+//!
+//! A front end supplies an [`Operation`], which starts attempts, and passes it to
+//! [`Call::new`](crate::Call::new). Everything else here appears only in a call's type.
+
+mod cancel;
+pub(crate) mod engine;
+mod finish;
+mod hooks;
+mod operation;
+mod settings;
+
+pub use cancel::{Cancel, CancelOn, NoCancel};
+pub use finish::{
+    Detailed, Finish, FromInterrupted, IntoError, OnInterrupt, Uninterrupted, WithReport,
+};
+pub use hooks::{Classify, ClassifyOk, Hooks, Observe, OnRetry, Verdict, When, WhenOk};
+pub use operation::{
+    Function, Manual, Operation, Outcome, Repeat, Running, Start, TryFuture, WithAttempt,
+};
+pub use settings::{OneOff, Overridden, Settings};
+
+pub use crate::decide::progress::Terms;
+pub use crate::retrier::Held;
+pub use crate::timer::Clock;
+
+pub(crate) use operation::Single;

@@ -1,0 +1,51 @@
+use std::io::{Error, ErrorKind};
+
+use crate::decide::failure::{Failure, Kind};
+use crate::error::Interrupted;
+
+/// Classifies an [`io::Error`](Error): timeouts and broken or refused connections are retried.
+///
+/// An error of an unfamiliar kind is not retried, unless it wraps an `io::Error` that is.
+pub fn classify_io(error: &Error) -> Failure {
+    use ErrorKind::*;
+    let inner = error.get_ref();
+    if let Some(interrupted) = inner.and_then(|inner| inner.downcast_ref::<crate::Interrupted>()) {
+        return Failure::permanent(interrupted.kind().unwrap_or(Kind::Unknown));
+    }
+    match error.kind() {
+        // A socket's read or write timeout is `WouldBlock` on Unix.
+        TimedOut | WouldBlock => Failure::timeout(),
+        ConnectionRefused | AddrNotAvailable | AddrInUse => {
+            Failure::transient(Kind::Network).not_applied()
+        }
+        // An established connection can report "unreachable" too, so it proves nothing.
+        ConnectionReset
+        | ConnectionAborted
+        | NotConnected
+        | BrokenPipe
+        | UnexpectedEof
+        | HostUnreachable
+        | NetworkUnreachable
+        | NetworkDown
+        | StaleNetworkFileHandle => Failure::transient(Kind::Network),
+        Interrupted | ResourceBusy | ExecutableFileBusy => Failure::transient(Kind::Unknown),
+        NotFound => Failure::permanent(Kind::NotFound),
+        PermissionDenied => Failure::permanent(Kind::Auth),
+        InvalidData => Failure::permanent(Kind::InvalidResponse),
+        InvalidInput | AlreadyExists | Unsupported => Failure::permanent(Kind::Client),
+        _ => match inner.and_then(|inner| inner.downcast_ref()) {
+            Some(inner) => classify_io(inner),
+            None => Failure::permanent(Kind::Unknown),
+        },
+    }
+}
+
+/// A timeout becomes `TimedOut` and anything else `Other`. A cancellation is not
+/// `ErrorKind::Interrupted`, because the standard library's loops retry that.
+impl From<Interrupted> for Error {
+    fn from(interrupted: Interrupted) -> Self {
+        let timed_out = interrupted.kind() == Some(Kind::Timeout)
+            || interrupted.reason() == crate::StopReason::Deadline;
+        Self::new(if timed_out { ErrorKind::TimedOut } else { ErrorKind::Other }, interrupted)
+    }
+}

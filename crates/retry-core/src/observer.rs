@@ -1,0 +1,116 @@
+use core::fmt;
+use core::time::Duration;
+
+use crate::decide::failure::Failure;
+use crate::decide::report::Report;
+
+/// Sees everything that happens in a call. Logs, metrics and `on_retry` are all observers.
+///
+/// A function or closure that takes `&Event<E>` is one. It runs inside the call, so keep it quick.
+pub trait Observer<E> {
+    /// Called for each event, in order.
+    fn observe(&self, event: &Event<'_, E>);
+}
+
+impl<E, F: Fn(&Event<'_, E>)> Observer<E> for F {
+    fn observe(&self, event: &Event<'_, E>) {
+        self(event);
+    }
+}
+
+/// One thing that happened in a call. An error is `None` if the attempt timed out, or if the
+/// failure was an `Ok` value.
+#[derive(Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Event<'a, E> {
+    /// An attempt begins.
+    #[non_exhaustive]
+    Attempt {
+        /// Its number, from 1.
+        number: u32,
+    },
+    /// An attempt failed. A cancellation is not a failure.
+    #[non_exhaustive]
+    Failure {
+        /// The attempt's number.
+        attempt: u32,
+        /// How it was classified.
+        failure: Failure,
+        /// What the operation returned.
+        error: Option<&'a E>,
+    },
+    /// A wait begins after a failure, and a retry follows it.
+    Retry(Retrying<'a, E>),
+    /// A wait ended and the budget postponed the retry, so another wait begins.
+    Postponed(Wait),
+    /// The call ended, well or not. A budget's refusal shows as the report's reason.
+    #[non_exhaustive]
+    Stop {
+        /// Why, and after how much.
+        report: Report,
+        /// The error that the call ends with.
+        error: Option<&'a E>,
+    },
+}
+
+/// A wait that is beginning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Wait {
+    pub(crate) attempt: u32,
+    pub(crate) delay: u64,
+}
+
+impl Wait {
+    /// The number of the attempt before the wait.
+    pub const fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// How long the wait is.
+    pub const fn delay(&self) -> Duration {
+        Duration::from_nanos(self.delay)
+    }
+}
+
+/// A failure that will be retried. `Display` makes a log line of it.
+#[derive(Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Retrying<'a, E> {
+    pub(crate) wait: Wait,
+    pub(crate) failure: Failure,
+    pub(crate) error: Option<&'a E>,
+}
+
+impl<'a, E> Retrying<'a, E> {
+    /// The number of the attempt that failed.
+    pub const fn attempt(&self) -> u32 {
+        self.wait.attempt
+    }
+
+    /// The wait before the next attempt.
+    pub const fn delay(&self) -> Duration {
+        self.wait.delay()
+    }
+
+    /// How the failure was classified.
+    pub const fn failure(&self) -> Failure {
+        self.failure
+    }
+
+    /// The error, unless the attempt timed out or the failure was an `Ok` value.
+    pub const fn error(&self) -> Option<&'a E> {
+        self.error
+    }
+}
+
+impl<E: fmt::Display> fmt::Display for Retrying<'_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "attempt {} failed, retrying in {:.1?}: ", self.attempt(), self.delay())?;
+        match self.error {
+            Some(error) => error.fmt(f),
+            None => self.failure.kind().fmt(f),
+        }
+    }
+}

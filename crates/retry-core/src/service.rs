@@ -1,0 +1,96 @@
+//! A small `Service` and `Layer` for code without an allocator. For tower, see `retry-tower`.
+
+use core::marker::PhantomData;
+
+use crate::call::Call;
+use crate::decide::failure::Failure;
+use crate::driver::{
+    ClassifyOk, FromInterrupted, Held, Hooks, IntoError, Manual, Overridden, Terms,
+};
+use crate::request::Request;
+use crate::timer::Timer;
+
+/// An asynchronous function from a request to a response. Its future may borrow the service.
+pub trait Service<R> {
+    /// What a request that succeeds gives.
+    type Response;
+    /// What a request that fails gives.
+    type Error;
+
+    /// Handles one request. Implement it as an `async fn`.
+    fn call(&mut self, request: R) -> impl Future<Output = Result<Self::Response, Self::Error>>;
+}
+
+/// Wraps a service in another.
+pub trait Layer<S> {
+    /// The wrapping service.
+    type Service;
+
+    /// Wraps `inner`.
+    fn layer(&self, inner: S) -> Self::Service;
+}
+
+/// Wraps services in [`Retry`]. They all share the retrier's budget.
+#[derive(Clone, Debug)]
+pub struct RetryLayer<R, H = ()> {
+    retrier: R,
+    hooks: H,
+}
+
+impl<R: Held + Clone> RetryLayer<R> {
+    /// Takes a retrier, or without `std` a reference to one.
+    pub const fn new(retrier: R) -> Self {
+        Self { retrier, hooks: () }
+    }
+
+    /// Counts a response as a failure if `classifier` returns one. The last comes back as `Ok`.
+    pub fn classify_ok<T, F>(self, classifier: F) -> RetryLayer<R, ClassifyOk<F>>
+    where
+        F: FnMut(&T) -> Option<Failure> + Clone,
+    {
+        RetryLayer { retrier: self.retrier, hooks: ClassifyOk(classifier) }
+    }
+}
+
+impl<S, R: Clone, H: Clone> Layer<S> for RetryLayer<R, H> {
+    type Service = Retry<S, R, H>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        Retry { inner, layer: self.clone() }
+    }
+}
+
+/// Sends a [`Request::retryable`] again when it fails, and a [`Request::once`] once.
+///
+/// Every attempt goes through the whole inner service, so the layers inside this one run again.
+#[derive(Clone, Debug)]
+pub struct Retry<S, R, H = ()> {
+    inner: S,
+    layer: RetryLayer<R, H>,
+}
+
+impl<Q, S, R, H> Service<Request<Q>> for Retry<S, R, H>
+where
+    S: Service<Q, Error: FromInterrupted>,
+    R: Held<Timer: Timer, Error = S::Error>,
+    H: Hooks<S::Response, S::Error> + Clone,
+{
+    type Response = S::Response;
+    type Error = S::Error;
+
+    async fn call(&mut self, mut request: Request<Q>) -> Result<S::Response, S::Error> {
+        let settings = self.layer.retrier.retrier();
+        let settings = Overridden { policy: request.policy(settings.policy()), settings };
+        let manual = Manual::<S::Response, S::Error>(PhantomData);
+        let mut call = Call::from_parts(settings, manual, IntoError).hook(self.layer.hooks.clone());
+        loop {
+            let (sent, kept) = request.issue();
+            let veto = kept.as_ref().err().copied();
+            match (call.attempt_unless(self.inner.call(sent), veto).await, kept) {
+                (Some(result), _) => return result,
+                (None, Ok(kept)) => request = kept,
+                (None, Err(_)) => unreachable!("a vetoed call does not wait"),
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Retries on tokio. Everything in [`retry_core`] is re-exported.
+//!
+//! ```
+//! use retry_tokio::{Policy, classify_io, retrier, retry, secs};
+//! # async fn fetch() -> std::io::Result<u32> { Ok(7) }
+//! # #[tokio::main] async fn main() -> std::io::Result<()> {
+//!
+//! // Three attempts, with jittered waits between them.
+//! let value = retry(|| fetch()).await?;
+//!
+//! // With a timeout, a classifier, and a budget that all its calls share.
+//! let retrier = retrier(Policy::new().attempt_timeout(secs(10))).classify(classify_io);
+//! let value = retrier.run(|| fetch()).await?;
+//! # Ok(()) }
+//! ```
+
+use tokio::task::coop::{Unconstrained, unconstrained};
+
+pub use retry_core::*;
+
+/// Tokio's timer. It follows `tokio::time::pause`, and rounds waits up to a millisecond.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TokioTimer;
+
+impl Timer for TokioTimer {
+    // An attempt that uses up its task's cooperative budget must not keep its timeout from firing.
+    type Sleep = Unconstrained<tokio::time::Sleep>;
+
+    #[inline]
+    fn now(&self) -> Instant {
+        tokio::time::Instant::now().into_std().into()
+    }
+
+    #[inline]
+    fn sleep_until(&self, end: Instant) -> Self::Sleep {
+        unconstrained(tokio::time::sleep_until(end.to_std().into()))
+    }
+}
+
+/// A [`retry_core::Retrier`] on this timer, for operations that fail with `E`.
+pub type Retrier<E> = retry_core::Retrier<TokioTimer, E>;
+
+/// Retries `operation` on the default [`Schedule`]. Passing it here declares that it is safe to
+/// repeat. It has no timeout and no budget; a [`retrier`] has both.
+#[inline]
+pub fn retry<F, Fut>(operation: F) -> RetryCall<TokioTimer, F, Fut>
+where
+    F: FnMut() -> Fut,
+    Fut: driver::TryFuture,
+{
+    retry_on(TokioTimer, Seed::OS, operation)
+}
+
+/// A retrier with the default [`Budget`]. Build it once and share it.
+pub fn retrier<E>(policy: Policy) -> Retrier<E> {
+    Retrier::new(policy, TokioTimer, Seed::OS)
+}
+
+/// A [`Layer`] over a new [`retrier`].
+pub fn layer<E>(policy: Policy) -> RetryLayer<Retrier<E>> {
+    RetryLayer::new(retrier(policy))
+}
