@@ -16,12 +16,19 @@
 //!     .wait()?;
 //! # std::io::Result::Ok(())
 //! ```
+//!
+//! Firmware without an executor turns off `std`, turns on `embedded-hal`, and calls
+//! `retry_with_delay`.
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
+#[cfg(feature = "embedded-hal")]
+mod delay;
 #[cfg(feature = "std")]
 mod thread;
 
+#[cfg(feature = "embedded-hal")]
+pub use delay::{DelayTimer, retry_with_delay};
 pub use retry_core::*;
 #[cfg(feature = "std")]
 pub use thread::{Retrier, ThreadTimer, retrier, retry};

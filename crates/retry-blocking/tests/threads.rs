@@ -48,3 +48,19 @@ fn a_closure_can_change_what_it_captures() {
     let quick = retry_blocking::Schedule::new().backoff(Backoff::constant(millis(1)));
     assert_eq!(call.schedule(quick).wait(), Ok(3));
 }
+
+#[test]
+fn a_delay_provider_gets_long_waits_in_pieces() {
+    struct Total(u128);
+    impl embedded_hal::delay::DelayNs for Total {
+        fn delay_ns(&mut self, nanos: u32) {
+            self.0 += u128::from(nanos);
+        }
+    }
+    let (mut total, mut announced) = (Total(0), 0);
+    let call = retry_blocking::retry_with_delay(|| Err::<(), _>("down"), &mut total, 7);
+    let call = call.schedule(retry_blocking::Schedule::new().max_attempts(9));
+    assert_eq!(call.on_retry(|retry| announced += retry.delay().as_nanos()).wait(), Err("down"));
+    assert!(announced > secs(90).as_nanos());
+    assert_eq!(total.0, announced);
+}

@@ -90,7 +90,7 @@ impl<S, Op, R> Call<S, Op, (), NoCancel, R> {
 impl<T, Op> Call<OneOff<T>, Op, (), NoCancel, Uninterrupted> {
     #[inline]
     fn one_off(timer: T, seed: Seed, operation: Op) -> Self {
-        let settings = OneOff { policy: Policy::new(), seed, timer };
+        let settings = OneOff { schedule: Schedule::new(), seed, timer };
         Self::from_parts(settings, operation, Uninterrupted(()))
     }
 }
@@ -100,7 +100,7 @@ impl<T, Op, H, R> Call<OneOff<T>, Op, H, NoCancel, R> {
     /// Replaces the default schedule. For time limits, use a [`Retrier`].
     #[inline]
     pub fn schedule(mut self, schedule: Schedule) -> Self {
-        self.engine.settings.policy.schedule = schedule;
+        self.engine.settings.schedule = schedule;
         self
     }
 

@@ -66,3 +66,10 @@ impl<R> Request<R> {
         }
     }
 }
+
+#[cfg(feature = "defmt")]
+impl<R: defmt::Format> defmt::Format for Request<R> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Request({}, retryable: {})", self.inner, self.copy.is_some());
+    }
+}

@@ -42,3 +42,13 @@ fn from_os() -> u64 {
         last.get()
     })
 }
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Seed {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        match self {
+            Self::Fixed(seed) => defmt::write!(f, "Fixed({})", seed),
+            Self::Random(_) => defmt::write!(f, "Random"),
+        }
+    }
+}

@@ -20,6 +20,7 @@ pub use retry_core::*;
 
 /// The timer of embassy-time. It rounds waits up to a whole tick.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct EmbassyTimer;
 
 impl Timer for EmbassyTimer {

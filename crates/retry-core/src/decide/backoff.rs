@@ -23,8 +23,6 @@ pub(crate) enum Growth {
 pub(crate) const FACTOR_ONE: u64 = 1 << 32;
 
 impl Backoff {
-    pub(crate) const DEFAULT: Self = Self::exponential(Duration::from_secs(1), 2.0);
-
     /// `first`, `first × factor`, `first × factor²` and so on.
     ///
     /// The factor becomes an integer ratio here, so a `const` backoff links no float code.

@@ -3,8 +3,9 @@ use core::time::Duration;
 use super::budget::Budget;
 use super::failure::Failure;
 use super::policy::Policy;
-use super::progress::{Attempt, Phase, Progress, Terms};
+use super::progress::{Attempt, Phase, Progress};
 use super::report::{Report, StopReason};
+use super::terms::Terms;
 use super::time::Instant;
 
 /// What the caller of a [`Machine`] does next.
@@ -53,6 +54,8 @@ struct Fixed<'b> {
 }
 
 impl Terms for Fixed<'_> {
+    type Policy = Policy;
+
     #[inline]
     fn policy(&self) -> &Policy {
         &self.policy

@@ -12,4 +12,5 @@ pub(crate) mod progress;
 pub(crate) mod report;
 pub(crate) mod schedule;
 pub(crate) mod setting;
+pub(crate) mod terms;
 pub(crate) mod time;

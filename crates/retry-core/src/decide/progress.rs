@@ -6,39 +6,9 @@ use core::time::Duration;
 use super::budget::{Budget, GOVERNED_RETRIES, Stake};
 use super::failure::{Failure, Kind};
 use super::jitter::{Jitter, SplitMix64};
-use super::policy::{Limits, Policy};
 use super::report::{Report, StopReason};
+use super::terms::{Plan, Terms, limits};
 use super::time::{Instant, NEVER, limit};
-
-/// What a call's decisions depend on. The call borrows these, which keeps its future small.
-pub trait Terms {
-    /// `false` promises that the policy has no time limits, so that their code is left out.
-    const TIMED: bool = true;
-
-    /// The policy in effect.
-    fn policy(&self) -> &Policy;
-
-    /// The seed of the call's jitter. It is asked for once, before the first wait.
-    fn seed(&self) -> u64;
-
-    /// The budget that governs retries.
-    #[inline]
-    fn budget(&self) -> Option<&Budget> {
-        None
-    }
-
-    /// The budget to credit with a success. Terms that create their budget at the first failure
-    /// can answer `None` until then.
-    #[inline]
-    fn budget_to_refill(&self) -> Option<&Budget> {
-        self.budget()
-    }
-}
-
-#[inline]
-pub(crate) fn limits<T: Terms>(terms: &T) -> &Limits {
-    if T::TIMED { &terms.policy().limits } else { &Limits::NONE }
-}
 
 /// What an operation may want to know about the attempt that it is making.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,13 +67,15 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    #[inline]
+    // Shaped so that firmware links no `memset` or `memcpy` for it: always inlined, and with no
+    // long run of zeros. The first wait overwrites `rng` and `previous_delay`.
+    #[inline(always)]
     pub const fn new() -> Self {
         Self {
             start: Instant::MAX,
             until: Instant::MAX,
-            rng: SplitMix64::new(0),
-            previous_delay: 0,
+            rng: SplitMix64::new(1),
+            previous_delay: 1,
             attempts: 0,
             phase: Phase::Ready,
             previous_kind: None,
@@ -205,7 +177,7 @@ impl Progress {
             return Err(reason);
         }
         let (slot, time_left) = (self.slot(), self.time_left(terms, now));
-        if !terms.policy().schedule.has_retry(slot) {
+        if !terms.policy().schedule().has_retry(slot) {
             let overdue = time_left == 0 && limits(terms).deadline != NEVER;
             return Err(if overdue { StopReason::Deadline } else { StopReason::Attempts });
         }
@@ -239,7 +211,7 @@ impl Progress {
         }
         self.phase = Phase::Ready;
         let Some(budget) = self.governor(terms) else { return Ok(None) };
-        let (schedule, next) = (&terms.policy().schedule, self.slot() + 1);
+        let (schedule, next) = (terms.policy().schedule(), self.slot() + 1);
         let can_postpone = || {
             next <= GOVERNED_RETRIES
                 && schedule.has_retry(next)
@@ -277,7 +249,8 @@ impl Progress {
             kind: self.previous_kind,
             may_have_applied: self.flags & APPLIED != 0,
             hint,
-            hint_over_max_delay: hint.is_some_and(|hint| hint > terms.policy().schedule.max_delay),
+            hint_over_max_delay: hint
+                .is_some_and(|hint| hint > terms.policy().schedule().max_delay),
             hint_over_bound: hint.is_some_and(|hint| !fits(hint, self.time_left(terms, now))),
         }
     }
@@ -301,7 +274,7 @@ impl Progress {
 
     #[inline]
     fn draw(&mut self, terms: &impl Terms, slot: u32) -> u64 {
-        let schedule = &terms.policy().schedule;
+        let schedule = terms.policy().schedule();
         let ceiling = schedule.ceiling(self.previous_delay, slot);
         let (shortest, longest) = schedule.range(ceiling);
         let delay = shortest + self.rng.up_to(longest - shortest);
@@ -318,7 +291,7 @@ impl Progress {
         own: u64,
         time_left: u64,
     ) -> Result<u64, StopReason> {
-        let schedule = &terms.policy().schedule;
+        let schedule = terms.policy().schedule();
         if hint > schedule.max_delay || !fits(hint, time_left) {
             return Err(StopReason::Hint);
         }

@@ -1,4 +1,4 @@
-use super::backoff::Backoff;
+use super::backoff::{Backoff, FACTOR_ONE, Growth};
 use super::jitter::Jitter;
 use super::setting::{InvalidSetting, invalid, valid};
 use super::time::{min, nanos};
@@ -34,7 +34,7 @@ impl Schedule {
     pub const fn new() -> Self {
         Self {
             max_attempts: 3,
-            backoff: Backoff::DEFAULT,
+            backoff: Backoff { first: 1_000_000_000, growth: Growth::Factor(2 * FACTOR_ONE) },
             max_delay: 60_000_000_000,
             jitter: Jitter::Equal,
         }

@@ -5,8 +5,9 @@ use core::task::{Context, Poll, ready};
 
 use super::{Cancel, Finish, Hooks, Operation, Running, Settings, Verdict};
 use crate::decide::failure::{Failure, Kind};
-use crate::decide::progress::{Phase, Progress, limits};
+use crate::decide::progress::{Phase, Progress};
 use crate::decide::report::StopReason;
+use crate::decide::terms::limits;
 use crate::decide::time::{Instant, NEVER};
 use crate::observer::{Event, Retrying, Wait};
 use crate::timer::Clock;
@@ -95,7 +96,7 @@ impl<S: Settings, H, R> Engine<S, H, R> {
             }
         };
         operation.end_attempt();
-        if S::TIMED && alarm.is_some() {
+        if alarm.is_some() {
             alarm.set(None);
         }
         Poll::Ready(ended)

@@ -20,7 +20,7 @@ pub use operation::{
 };
 pub use settings::{OneOff, Overridden, Settings};
 
-pub use crate::decide::progress::Terms;
+pub use crate::decide::terms::{Plan, Terms};
 pub use crate::retrier::Held;
 pub use crate::timer::Clock;
 

@@ -1,7 +1,8 @@
 use super::hooks::{Hooks, Verdict};
 use crate::decide::budget::Budget;
 use crate::decide::policy::Policy;
-use crate::decide::progress::Terms;
+use crate::decide::schedule::Schedule;
+use crate::decide::terms::Terms;
 use crate::observer::Event;
 use crate::seed::Seed;
 use crate::timer::Clock;
@@ -18,17 +19,17 @@ pub trait Settings: Terms {
 /// The settings of `retry(op)`: a schedule, with no time limits and no budget.
 #[derive(Debug)]
 pub struct OneOff<T> {
-    pub(crate) policy: Policy,
+    pub(crate) schedule: Schedule,
     pub(crate) seed: Seed,
     pub(crate) timer: T,
 }
 
 impl<T> Terms for OneOff<T> {
-    const TIMED: bool = false;
+    type Policy = Schedule;
 
     #[inline]
-    fn policy(&self) -> &Policy {
-        &self.policy
+    fn policy(&self) -> &Schedule {
+        &self.schedule
     }
 
     #[inline]
@@ -57,7 +58,9 @@ pub struct Overridden<S> {
     pub policy: Option<Policy>,
 }
 
-impl<S: Terms> Terms for Overridden<S> {
+impl<S: Terms<Policy = Policy>> Terms for Overridden<S> {
+    type Policy = Policy;
+
     #[inline]
     fn policy(&self) -> &Policy {
         self.policy.as_ref().unwrap_or_else(|| self.settings.policy())
@@ -79,7 +82,7 @@ impl<S: Terms> Terms for Overridden<S> {
     }
 }
 
-impl<S: Settings> Settings for Overridden<S> {
+impl<S: Settings<Policy = Policy>> Settings for Overridden<S> {
     type Clock = S::Clock;
 
     #[inline]

@@ -66,6 +66,11 @@ impl<E> Stored<E> {
     }
 
     #[inline]
+    pub(super) fn may_classify() -> bool {
+        true
+    }
+
+    #[inline]
     pub(super) fn is_observing(&self) -> bool {
         self.wants_every_event
     }

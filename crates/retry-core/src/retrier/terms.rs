@@ -1,5 +1,6 @@
 //! How the driver reads a retrier, whether it is borrowed or behind an `Arc`.
 
+use super::stored::Stored;
 use super::{Retrier, SharedBudget};
 use crate::decide::budget::Budget;
 use crate::decide::policy::Policy;
@@ -52,6 +53,8 @@ impl<T: Clock, E> Held for std::sync::Arc<Retrier<T, E>> {
 macro_rules! drive_through {
     ($holder:ty) => {
         impl<T, E> Terms for $holder {
+            type Policy = Policy;
+
             #[inline]
             fn policy(&self) -> &Policy {
                 &self.policy
@@ -80,12 +83,16 @@ macro_rules! drive_through {
         impl<V, T, E> Hooks<V, E> for $holder {
             #[inline]
             fn classify(&mut self, outcome: &Result<V, E>, verdict: Verdict) -> Verdict {
-                let (Err(error), Verdict::Failure(failure)) = (outcome, verdict) else {
-                    return verdict;
-                };
-                let failure = self.stored.classifier.as_ref().map_or(failure, |f| f(error));
-                let when = self.stored.when.as_ref();
-                Verdict::Failure(when.map_or(failure, |f| failure.retryable(f(error))))
+                match (outcome, verdict) {
+                    (Err(error), Verdict::Failure(failure)) if Stored::<E>::may_classify() => {
+                        let Stored { classifier, when, .. } = &self.stored;
+                        let failure = classifier.as_ref().map_or(failure, |f| f(error));
+                        Verdict::Failure(
+                            when.as_ref().map_or(failure, |f| failure.retryable(f(error))),
+                        )
+                    }
+                    _ => verdict,
+                }
             }
 
             #[inline]
