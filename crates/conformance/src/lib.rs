@@ -6,9 +6,6 @@
 mod decisions;
 mod timing;
 
-use core::pin::pin;
-use core::task::{Context, Poll, Waker};
-
 use retry_core::{Blocking, BlockingTimer, Failure, Interrupted, Policy, Retrier, Timer};
 
 use decisions::{Act, CASES, Trace};
@@ -72,9 +69,4 @@ pub fn run_blocking<T: BlockingTimer>(
         trace.check(case, report);
         passed(case.name);
     }
-}
-
-/// Polls `future` once, with nobody to wake.
-fn poll_once<F: Future>(future: F) -> Poll<F::Output> {
-    pin!(future).poll(&mut Context::from_waker(Waker::noop()))
 }

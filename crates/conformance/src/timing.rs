@@ -11,7 +11,7 @@ use retry_core::{
     StopReason, Timer, millis, secs,
 };
 
-use crate::{Fault, poll_once};
+use crate::Fault;
 
 const FAULT: Fault = Fault(Failure::transient(Kind::Network));
 
@@ -36,7 +36,10 @@ pub async fn run<T: Timer>(
         timer.sleep_until(end).await;
         assert!(timer.now() >= end, "a sleep of {nanos} ns ended early");
     }
-    assert!(poll_once(timer.sleep_until(Instant::MAX)).is_pending());
+    {
+        let (endless, brief) = (pin!(timer.sleep_until(Instant::MAX)), pin!(sleep(millis(2))));
+        assert!(matches!(select(endless, brief).await, Either::Right(_)));
+    }
     passed("sleeps round up");
 
     // Past a browser's 32-bit limit, at an overflow of 32,768 Hz ticks, and at the very end.

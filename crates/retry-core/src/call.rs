@@ -9,9 +9,9 @@ use crate::decide::progress::Progress;
 use crate::decide::schedule::Schedule;
 use crate::driver::engine::{Alarm, Engine};
 use crate::driver::{
-    CancelOn, Classify, ClassifyOk, Detailed, Function, IntoError, NoCancel, Observe, OnInterrupt,
-    OnRetry, OneOff, Operation, Outcome, Overridden, Repeat, Running, Settings, TryFuture,
-    Uninterrupted, When, WhenOk, WithReport,
+    CancelOn, Classify, ClassifyOk, Detailed, Function, IntoError, Manual, NoCancel, Observe,
+    OnInterrupt, OnRetry, OneOff, Operation, Outcome, Overridden, Repeat, Running, Settings,
+    TryFuture, Uninterrupted, When, WhenOk, WithReport,
 };
 use crate::error::Interrupted;
 use crate::observer::{Observer, Retrying};
@@ -76,6 +76,14 @@ impl<S: Settings, Op: Operation> Call<S, Running<Op, Alarm<S>>> {
     #[inline]
     pub fn new(settings: S, operation: Op) -> Self {
         Call::from_parts(settings, Running::new(operation), IntoError)
+    }
+}
+
+impl<S: Settings, T, E> Call<S, Manual<T, E>> {
+    /// [`Retrier::call`] under a front end's own [`Settings`].
+    #[inline]
+    pub fn manual(settings: S) -> Self {
+        Call::from_parts(settings, Manual(PhantomData), IntoError)
     }
 }
 

@@ -57,12 +57,18 @@ impl<R> Request<R> {
         self.attempt_timeout.map(|timeout| base.attempt_timeout(timeout))
     }
 
+    /// For a front end: why this request must not be repeated, if it must not.
+    #[inline]
+    pub fn veto(&self) -> Option<StopReason> {
+        self.copy.is_none().then_some(StopReason::NotIdempotent)
+    }
+
     /// For a front end: what to send now, and the request again if it may be repeated.
     #[inline]
-    pub fn issue(self) -> (R, Result<Self, StopReason>) {
+    pub fn issue(self) -> (R, Option<Self>) {
         match self.copy {
-            Some(copy) => (copy(&self.inner), Ok(self)),
-            None => (self.inner, Err(StopReason::NotIdempotent)),
+            Some(copy) => (copy(&self.inner), Some(self)),
+            None => (self.inner, None),
         }
     }
 }

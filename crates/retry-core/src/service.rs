@@ -1,12 +1,8 @@
 //! A small `Service` and `Layer` for code without an allocator. For tower, see `retry-tower`.
 
-use core::marker::PhantomData;
-
 use crate::call::Call;
 use crate::decide::failure::Failure;
-use crate::driver::{
-    ClassifyOk, FromInterrupted, Held, Hooks, IntoError, Manual, Overridden, Terms,
-};
+use crate::driver::{ClassifyOk, FromInterrupted, Held, Hooks, Manual, Overridden, Terms, Veto};
 use crate::request::Request;
 use crate::timer::Timer;
 
@@ -80,16 +76,15 @@ where
 
     async fn call(&mut self, mut request: Request<Q>) -> Result<S::Response, S::Error> {
         let settings = self.layer.retrier.retrier();
-        let settings = Overridden { policy: request.policy(settings.policy()), settings };
-        let manual = Manual::<S::Response, S::Error>(PhantomData);
-        let mut call = Call::from_parts(settings, manual, IntoError).hook(self.layer.hooks.clone());
+        let settings = Overridden { policy: request.policy(Terms::policy(settings)), settings };
+        let call = Call::<_, Manual<S::Response, S::Error>>::manual(settings);
+        let mut call = call.hook((self.layer.hooks.clone(), Veto(request.veto())));
         loop {
             let (sent, kept) = request.issue();
-            let veto = kept.as_ref().err().copied();
-            match (call.attempt_unless(self.inner.call(sent), veto).await, kept) {
+            match (call.attempt(self.inner.call(sent)).await, kept) {
                 (Some(result), _) => return result,
-                (None, Ok(kept)) => request = kept,
-                (None, Err(_)) => unreachable!("a vetoed call does not wait"),
+                (None, Some(kept)) => request = kept,
+                (None, None) => unreachable!("a vetoed call does not wait"),
             }
         }
     }

@@ -6,7 +6,6 @@ use core::task::{Context, Poll, ready};
 
 use crate::call::Call;
 use crate::decide::progress::{Attempt, Progress};
-use crate::decide::report::StopReason;
 use crate::driver::engine::{Alarm, Engine};
 use crate::driver::{
     Cancel, Finish, Function, Hooks, Manual, Operation, Running, Settings, Single, Start,
@@ -49,16 +48,7 @@ impl<S: Settings, T, E, H, C, R> Call<S, Manual<T, E>, H, C, R> {
         C: Cancel + Unpin,
         R: Finish<T, E>,
     {
-        self.attempt_unless(future, None)
-    }
-
-    #[inline]
-    pub(crate) fn attempt_unless<Fut>(
-        &mut self,
-        future: Fut,
-        veto: Option<StopReason>,
-    ) -> Round<'_, S, Fut, H, C, R> {
-        let running = Running::new(Single { future: Some(future), veto });
+        let running = Running::new(Single { future: Some(future) });
         Round { engine: &mut self.engine, cancel: &mut self.cancel, running }
     }
 
@@ -70,7 +60,7 @@ impl<S: Settings, T, E, H, C, R> Call<S, Manual<T, E>, H, C, R> {
 }
 
 pin_project_lite::pin_project! {
-    pub(crate) struct Round<'c, S: Settings, Fut, H, C, R> {
+    struct Round<'c, S: Settings, Fut, H, C, R> {
         engine: &'c mut Engine<S, H, R>,
         cancel: &'c mut C,
         #[pin]

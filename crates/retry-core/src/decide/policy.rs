@@ -137,6 +137,16 @@ impl Policy {
         Ok(self.with(self.schedule))
     }
 
+    /// The attempt timeout, if there is one.
+    pub const fn get_attempt_timeout(&self) -> Option<Duration> {
+        limit(self.limits.attempt_timeout)
+    }
+
+    /// The deadline, if there is one.
+    pub const fn get_deadline(&self) -> Option<Duration> {
+        limit(self.limits.deadline)
+    }
+
     /// The longest that a call can take, whatever the server does or hints. The driver enforces it.
     ///
     /// It is the deadline if there is one, else attempts × attempt timeout + the longest waits,

@@ -182,7 +182,9 @@ impl<S: Settings, H, R> Engine<S, H, R> {
         if let Some(failure) = failure.filter(|failure| failure.kind() != Kind::Aborted) {
             self.emit(&Event::Failure { attempt, failure, error });
         }
-        let veto = failure.and_then(|failure| operation.veto(&failure));
+        let veto =
+            failure.and_then(|failure| self.settings.veto(&failure).or(self.hooks.veto(&failure)));
+        let veto = veto.or_else(|| operation.obstacle());
         let now = self.settings.clock().read();
         match self.progress.on_setback(&self.settings, failure.as_ref(), veto, now) {
             Ok(delay) => {

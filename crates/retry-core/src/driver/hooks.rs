@@ -1,4 +1,5 @@
 use crate::decide::failure::{Failure, Kind};
+use crate::decide::report::StopReason;
 use crate::observer::{Event, Observer, Retrying};
 
 /// What an attempt's outcome means for the call.
@@ -46,6 +47,12 @@ pub trait Hooks<T, E> {
         verdict
     }
 
+    /// Why the request must not be sent again after `failure`, if it must not.
+    #[inline]
+    fn veto(&self, _failure: &Failure) -> Option<StopReason> {
+        None
+    }
+
     /// Whether [`Event::Attempt`] and [`Event::Stop`] are wanted. They cost a success two clock reads.
     #[inline]
     fn is_observing(&self) -> bool {
@@ -64,6 +71,11 @@ impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
     fn classify(&mut self, outcome: &Result<T, E>, verdict: Verdict) -> Verdict {
         let verdict = self.0.classify(outcome, verdict);
         self.1.classify(outcome, verdict)
+    }
+
+    #[inline]
+    fn veto(&self, failure: &Failure) -> Option<StopReason> {
+        self.0.veto(failure).or_else(|| self.1.veto(failure))
     }
 
     #[inline]
@@ -154,5 +166,16 @@ impl<T, E, F: FnMut(&Retrying<'_, E>)> Hooks<T, E> for OnRetry<F> {
         if let Event::Retry(retrying) = event {
             self.0(retrying);
         }
+    }
+}
+
+/// Forbids every retry, if it holds a reason.
+#[derive(Clone, Copy, Debug)]
+pub struct Veto(pub Option<StopReason>);
+
+impl<T, E> Hooks<T, E> for Veto {
+    #[inline]
+    fn veto(&self, _: &Failure) -> Option<StopReason> {
+        self.0
     }
 }

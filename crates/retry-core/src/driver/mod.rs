@@ -14,7 +14,7 @@ pub use cancel::{Cancel, CancelOn, NoCancel};
 pub use finish::{
     Detailed, Finish, FromInterrupted, IntoError, OnInterrupt, Uninterrupted, WithReport,
 };
-pub use hooks::{Classify, ClassifyOk, Hooks, Observe, OnRetry, Verdict, When, WhenOk};
+pub use hooks::{Classify, ClassifyOk, Hooks, Observe, OnRetry, Verdict, Veto, When, WhenOk};
 pub use operation::{
     Function, Manual, Operation, Outcome, Repeat, Running, Start, TryFuture, WithAttempt,
 };

@@ -4,7 +4,6 @@ use core::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use crate::decide::failure::Failure;
 use crate::decide::progress::Attempt;
 use crate::decide::report::StopReason;
 
@@ -34,9 +33,9 @@ pub trait Operation: Outcome {
         None
     }
 
-    /// Why the operation must not run again after `failure`, if it must not.
+    /// Why the operation cannot run again, if it cannot.
     #[inline]
-    fn veto(&self, _failure: &Failure) -> Option<StopReason> {
+    fn obstacle(&self) -> Option<StopReason> {
         None
     }
 
@@ -170,8 +169,7 @@ pin_project! {
     pub(crate) struct Single<Fut> {
         #[pin]
         pub future: Option<Fut>,
-        pub veto: Option<StopReason>,
-    }
+            }
 }
 
 impl<Fut: TryFuture> Outcome for Single<Fut> {
@@ -192,11 +190,6 @@ impl<Fut: TryFuture> Operation for Single<Fut> {
     #[inline]
     fn end_attempt(self: Pin<&mut Self>) {
         self.project().future.set(None);
-    }
-
-    #[inline]
-    fn veto(&self, _: &Failure) -> Option<StopReason> {
-        self.veto
     }
 }
 

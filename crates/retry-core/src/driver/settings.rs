@@ -1,6 +1,8 @@
 use super::hooks::{Hooks, Verdict};
 use crate::decide::budget::Budget;
+use crate::decide::failure::Failure;
 use crate::decide::policy::Policy;
+use crate::decide::report::StopReason;
 use crate::decide::schedule::Schedule;
 use crate::decide::terms::Terms;
 use crate::observer::Event;
@@ -95,6 +97,11 @@ impl<T, E, S: Hooks<T, E>> Hooks<T, E> for Overridden<S> {
     #[inline]
     fn classify(&mut self, outcome: &Result<T, E>, verdict: Verdict) -> Verdict {
         self.settings.classify(outcome, verdict)
+    }
+
+    #[inline]
+    fn veto(&self, failure: &Failure) -> Option<StopReason> {
+        self.settings.veto(failure)
     }
 
     #[inline]

@@ -48,6 +48,12 @@ impl<T: Clock, E> Retrier<T, E> {
 }
 
 impl<T, E> Retrier<T, E> {
+    /// Replaces the policy. On a clone, this gives a second policy under the same budget.
+    #[must_use]
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+
     /// Replaces the default budget. Pass a `&'static Budget` or an `Arc<Budget>` to share one
     /// with other retriers, or to watch it.
     #[must_use]
@@ -124,7 +130,7 @@ impl<T: Timer, E> Retrier<T, E> {
     /// ```
     #[inline]
     pub fn call<V>(&self) -> Call<&Self, Manual<V, E>> {
-        Call::from_parts(self, Manual(PhantomData), IntoError)
+        Call::manual(self)
     }
 }
 

@@ -108,6 +108,7 @@ macro_rules! drive_through {
     };
 }
 
+drive_through!(Retrier<T, E>);
 drive_through!(&Retrier<T, E>);
 #[cfg(feature = "std")]
 drive_through!(std::sync::Arc<Retrier<T, E>>);

@@ -1,0 +1,95 @@
+use std::error::Error;
+use std::fmt;
+
+use bytes::Bytes;
+
+/// How much of a response body is held in memory, after any decompression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct BodyLimits {
+    success: usize,
+    error: usize,
+}
+
+impl BodyLimits {
+    /// 64 MiB for a success, which is ample for an API, and 64 KiB for an error.
+    pub const fn new() -> Self {
+        Self { success: 64 << 20, error: 64 << 10 }
+    }
+
+    /// A success with a longer body is an error that is not retried.
+    pub const fn success(self, bytes: usize) -> Self {
+        Self { success: bytes, ..self }
+    }
+
+    /// An error's body is cut here, and the response keeps its status.
+    pub const fn error(self, bytes: usize) -> Self {
+        Self { error: bytes, ..self }
+    }
+}
+
+impl Default for BodyLimits {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Gathers a body up to its limit. A body of one chunk is not copied.
+#[derive(Debug)]
+pub struct Collector {
+    first: Bytes,
+    joined: Vec<u8>,
+    limit: usize,
+    expected: usize,
+}
+
+impl Collector {
+    /// `length` is the body's announced length. A success that announces too much is refused now.
+    pub fn new(limits: BodyLimits, success: bool, length: Option<u64>) -> Result<Self, TooLarge> {
+        let limit = if success { limits.success } else { limits.error };
+        let length = usize::try_from(length.unwrap_or(0)).unwrap_or(usize::MAX);
+        if success && length > limit {
+            return Err(TooLarge { limit });
+        }
+        Ok(Self { first: Bytes::new(), joined: Vec::new(), limit, expected: length.min(limit) })
+    }
+
+    /// Keeps as much of `chunk` as fits.
+    pub fn push(&mut self, mut chunk: Bytes) -> Result<(), TooLarge> {
+        let room = self.limit - self.first.len() - self.joined.len();
+        let fits = chunk.len() <= room;
+        chunk.truncate(room);
+        if room == self.limit {
+            self.first = chunk;
+        } else {
+            // If the announced length cannot be had at once, grow as the bytes really come.
+            let _ = self.joined.try_reserve_exact(self.expected.saturating_sub(self.joined.len()));
+            self.joined.extend_from_slice(&std::mem::take(&mut self.first));
+            self.joined.extend_from_slice(&chunk);
+        }
+        if fits { Ok(()) } else { Err(TooLarge { limit: self.limit }) }
+    }
+
+    /// What has been kept.
+    pub fn finish(self) -> Bytes {
+        if self.joined.is_empty() { self.first } else { self.joined.into() }
+    }
+}
+
+/// A response body passed its limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TooLarge {
+    limit: usize,
+}
+
+impl fmt::Display for TooLarge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the response body is over the limit of {} bytes, which `BodyLimits::success` sets",
+            self.limit
+        )
+    }
+}
+
+impl Error for TooLarge {}

@@ -1,0 +1,31 @@
+//! One auditable answer to "may this HTTP request be sent again, and when?". The tower layer, the
+//! reqwest middleware and the API client all ask it here.
+//!
+//! ```
+//! use http::{HeaderMap, Method, StatusCode};
+//! use retry_http::{Eligibility, Mark, Rules};
+//!
+//! let rules = Rules::standard();
+//! assert_eq!(rules.eligibility(&Method::GET, None), Eligibility::Always);
+//! assert_eq!(rules.eligibility(&Method::POST, None), Eligibility::Never);
+//! assert_eq!(rules.eligibility(&Method::POST, Some(Mark::Retryable)), Eligibility::Always);
+//!
+//! let failure = rules.classify_status(StatusCode::BAD_GATEWAY, &HeaderMap::new());
+//! assert!(failure.is_some_and(|failure| failure.is_retryable()));
+//! ```
+//!
+//! The features `hyper`, `h2` and `rustls` teach [`classify_error`] those libraries' errors.
+
+mod collect;
+mod envelope;
+pub mod front_end;
+mod hint;
+mod origins;
+mod rules;
+mod transport;
+
+pub use collect::{BodyLimits, TooLarge};
+pub use envelope::Envelope;
+pub use hint::parse_hint;
+pub use rules::{Eligibility, Mark, Rules};
+pub use transport::classify_error;

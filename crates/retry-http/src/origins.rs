@@ -1,0 +1,63 @@
+use std::hash::{BuildHasher, Hasher};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use foldhash::fast::RandomState;
+use http::Uri;
+use quick_cache::sync::Cache;
+
+/// A scheme, host and port, as a 64-bit hash under a key that differs from process to process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin(u64);
+
+impl Origin {
+    /// The host's letter case and a default port make no difference.
+    #[inline]
+    pub fn new(scheme: &str, host: &str, port: Option<u16>) -> Self {
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        let secure = scheme == "https";
+        let mut hasher = KEY.build_hasher();
+        match host.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            true => hasher.write(host.to_ascii_lowercase().as_bytes()),
+            false => hasher.write(host.as_bytes()),
+        }
+        hasher.write_u16(port.unwrap_or(if secure { 443 } else { 80 }));
+        hasher.write_u8(secure.into());
+        Self(hasher.finish())
+    }
+}
+
+/// URIs with no host all share one origin, as they share the connection that they are sent on.
+impl From<&Uri> for Origin {
+    #[inline]
+    fn from(uri: &Uri) -> Self {
+        Self::new(uri.scheme_str().unwrap_or(""), uri.host().unwrap_or(""), uri.port_u16())
+    }
+}
+
+/// A value for each of up to 10,000 origins. The least used are forgotten, and start afresh.
+#[derive(Debug)]
+pub struct PerOrigin<V>(OnceLock<Cache<Origin, Arc<V>>>);
+
+impl<V> PerOrigin<V> {
+    const CAPACITY: usize = 10_000;
+
+    /// The origin's value, if it has one. Until some origin has, this is a single load.
+    #[inline]
+    pub fn get(&self, origin: Origin) -> Option<Arc<V>> {
+        self.0.get()?.get(&origin)
+    }
+
+    /// The origin's value, made by `make` if it has none.
+    pub fn get_or_insert(&self, origin: Origin, make: impl FnOnce() -> V) -> Arc<V> {
+        let cache = self.0.get_or_init(|| Cache::new(Self::CAPACITY));
+        let make = || Ok::<_, std::convert::Infallible>(Arc::new(make()));
+        let Ok(value) = cache.get_or_insert_with(&origin, make);
+        value
+    }
+}
+
+impl<V> Default for PerOrigin<V> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}

@@ -1,0 +1,199 @@
+//! The rules and parsers, with no network.
+
+use std::io::{self, ErrorKind};
+use std::time::{Duration, UNIX_EPOCH};
+
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use retry_core::{Failure, Jitter, Kind, Policy, millis, secs};
+use retry_http::front_end::{Collector, Origin, PerOrigin};
+use retry_http::*;
+
+fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
+    let value = |text: &str| HeaderValue::from_bytes(text.as_bytes()).unwrap();
+    pairs.iter().map(|(name, text)| (name.parse().unwrap(), value(text))).collect()
+}
+
+/// The local clock stands 100 s before the dates below.
+fn hint(pairs: &[(&'static str, &str)]) -> Option<Duration> {
+    parse_hint(&headers(pairs), || UNIX_EPOCH + secs(784111777 - 100))
+}
+
+#[test]
+fn retry_after_is_digits_or_a_date() {
+    for (text, seconds) in [
+        ("0", 0),
+        ("1000", 1000),
+        ("\t42 ", 42),
+        ("Sun, 06 Nov 1994 08:49:37 GMT", 100),
+        ("Sunday, 06-Nov-94 08:49:37 GMT", 100),
+        ("Sun Nov  6 08:49:37 1994", 100),
+        ("Sat, 05 Nov 1994 08:49:37 GMT", 0),
+    ] {
+        assert_eq!(hint(&[("retry-after", text)]), Some(secs(seconds)), "{text}");
+    }
+    assert_eq!(hint(&[("retry-after", &"9".repeat(40))]), Some(Duration::MAX));
+    for text in ["-1", "+1", "²", "", "1.5", "1e3", "soon", "1, 2"] {
+        assert_eq!(hint(&[("retry-after", text)]), None, "{text}");
+    }
+    assert_eq!(
+        hint(&[("retry-after", "3"), ("retry-after", "9"), ("retry-after", "x")]),
+        Some(secs(9))
+    );
+}
+
+#[test]
+fn a_date_is_measured_on_the_servers_clock() {
+    let then = ("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT");
+    assert_eq!(hint(&[then, ("date", "Sun, 06 Nov 1994 08:49:30 GMT")]), Some(secs(7)));
+    assert_eq!(hint(&[then, ("date", "yesterday")]), Some(secs(100)));
+    let soon = httpdate::fmt_http_date(std::time::SystemTime::now() + secs(1000));
+    let failure = Rules::standard()
+        .classify_status(StatusCode::BAD_GATEWAY, &headers(&[("retry-after", &soon)]));
+    assert!((secs(900)..=secs(1000)).contains(&failure.unwrap().hint().unwrap()));
+}
+
+#[test]
+fn milliseconds_come_first() {
+    let both = |text: &str| hint(&[("retry-after", "9"), ("retry-after-ms", text)]).unwrap();
+    assert_eq!((both("250"), both("0.5")), (millis(250), Duration::from_micros(500)));
+    assert_eq!(both(&"9".repeat(400)), Duration::MAX);
+    for text in ["-1", "NaN", "inf", "1e3", "1.", ".5", ""] {
+        assert_eq!(both(text), secs(9), "{text}");
+    }
+}
+
+#[test]
+fn rules_can_be_adjusted() {
+    let rules = Rules::default().method(Method::PUT, true).method(Method::GET, false);
+    let eligible = |method| rules.eligibility(&method, None) == Eligibility::Always;
+    assert_eq!([Method::PUT, Method::GET, Method::HEAD].map(eligible), [true, false, true]);
+
+    let rules =
+        rules.status(StatusCode::ACCEPTED, true).status(StatusCode::TOO_MANY_REQUESTS, false);
+    let rules =
+        rules.status_with_hint(StatusCode::SERVICE_UNAVAILABLE).status(StatusCode::CONFLICT, true);
+    let retried = |status: u16| {
+        [&[][..], &[("retry-after", "1")]].map(|pairs| {
+            rules
+                .classify_status(status.try_into().unwrap(), &headers(pairs))
+                .map(|f| f.is_retryable())
+        })
+    };
+    assert_eq!([200, 399].map(retried), [[None; 2]; 2]);
+    assert_eq!([202, 409].map(retried), [[Some(true); 2]; 2]);
+    assert_eq!([429, 501, 999].map(retried), [[Some(false); 2]; 3]);
+    assert_eq!(retried(503), [Some(false), Some(true)]);
+    assert!(format!("{rules:?}").contains("{202, 408, 409, 500, 502, 504}"));
+    assert_eq!(Rules::OPT_IN_POLICY, Policy::new().jitter(Jitter::Full));
+}
+
+#[test]
+fn keys_go_to_mutations_only_and_an_opt_out_beats_everything() {
+    let rules = Rules::opt_in().idempotency_keys(true);
+    let eligibility = |method: &str| rules.eligibility(&method.parse().unwrap(), None);
+    assert_eq!(
+        ["GET", "QUERY", "POST"].map(eligibility),
+        [Eligibility::Never, Eligibility::Never, Eligibility::WithKey]
+    );
+    assert_eq!(
+        rules.resend_unprocessed(true).eligibility(&Method::POST, Some(Mark::Once)),
+        Eligibility::Never
+    );
+}
+
+#[test]
+fn envelopes_are_read_leniently() {
+    let read = |content_type, body: &str| {
+        let envelope =
+            Envelope::parse(&headers(&[("content-type", content_type)]), body.as_bytes());
+        format!("{}/{}", envelope.code.unwrap_or_default(), envelope.message.unwrap_or_default())
+    };
+    let (json, problem) = ("application/json", "Application/Problem+JSON; charset=utf-8");
+    assert_eq!(read(json, "\u{feff}{\"error\": {\"code\": \"A\", \"message\": \"b\"}}"), "A/b");
+    assert_eq!(read(json, r#"{"error": {"code": 7, "message": []}}"#), "7/");
+    assert_eq!(
+        read(problem, r#"{"type": "/out-of-stock", "title": "t", "detail": "d"}"#),
+        "/out-of-stock/d"
+    );
+    assert_eq!(read(problem, r#"{"type": "about:blank", "title": "t", "detail": 1}"#), "/t");
+    for body in [
+        "",
+        "<html>",
+        "[]",
+        r#"{"error": "text"}"#,
+        r#"{"type": "x"}"#,
+        r#"{"error": {"code": "A""#,
+    ] {
+        assert_eq!(read(json, body), "/", "{body}");
+    }
+}
+
+#[test]
+fn a_buried_cause_is_found_and_a_stranger_is_not_retried() {
+    let bury = |kind: ErrorKind| io::Error::other(io::Error::other(io::Error::from(kind)));
+    assert_eq!(
+        classify_error(&bury(ErrorKind::ConnectionReset)),
+        Failure::transient(Kind::Network)
+    );
+    // With no word from the client that it was connecting, a refusal proves nothing.
+    assert_eq!(
+        classify_error(&bury(ErrorKind::ConnectionRefused)),
+        Failure::transient(Kind::Network)
+    );
+    assert_eq!(classify_error(&bury(ErrorKind::TimedOut)), Failure::timeout());
+    assert_eq!(
+        classify_error(&bury(ErrorKind::InvalidInput)),
+        Failure::permanent(Kind::InvalidResponse)
+    );
+    for error in
+        [bury(ErrorKind::NotFound), bury(ErrorKind::StorageFull), io::Error::other(std::fmt::Error)]
+    {
+        assert_eq!(classify_error(&error), Failure::permanent(Kind::Unknown));
+    }
+    let inner =
+        retry_core::Retrier::new(Policy::new().deadline(secs(1)), retry_core::MockTimer::auto(), 0);
+    let timed_out =
+        pollster::block_on(inner.run(std::future::pending::<io::Result<()>>)).unwrap_err();
+    assert_eq!(classify_error(&timed_out), Failure::permanent(Kind::Timeout));
+}
+
+#[test]
+fn a_collector_keeps_to_its_limit() {
+    let limits = BodyLimits::default().success(5).error(3);
+    assert!(
+        Collector::new(limits, true, Some(6)).unwrap_err().to_string().contains("limit of 5 bytes")
+    );
+    for (success, length, fits, kept) in
+        [(true, Some(5), [true; 3], "abcde"), (false, Some(9), [true, false, false], "abc")]
+    {
+        let mut collector = Collector::new(limits, success, length).unwrap();
+        assert_eq!(["ab", "cd", "e"].map(|chunk| collector.push(chunk.into()).is_ok()), fits);
+        assert_eq!(collector.finish(), kept);
+    }
+}
+
+#[test]
+fn origins_differ_by_scheme_host_and_port_only() {
+    let origin = |uri: &str| Origin::from(&uri.parse::<http::Uri>().unwrap());
+    assert_eq!(origin("https://A.example/x?y"), origin("https://user@a.example:443/"));
+    assert_eq!(origin("http://a.example"), origin("http://a.example:80"));
+    for other in ["http://a.example:443", "https://b.example", "https://a.example:444"] {
+        assert_ne!(origin("https://a.example"), origin(other));
+    }
+}
+
+#[test]
+fn a_million_origins_take_bounded_memory_and_a_busy_one_is_kept() {
+    let (table, busy) = (PerOrigin::default(), Origin::new("https", "busy.example", None));
+    assert_eq!(table.get(busy), None);
+    let used = allocation_counter::measure(|| {
+        for host in 0..1_000_000u32 {
+            table.get_or_insert(Origin::new("https", &host.to_string(), None), || host);
+            if host % 100 == 0 {
+                table.get_or_insert(busy, || host);
+            }
+        }
+    });
+    assert!(used.bytes_max < 4 << 20, "{} bytes", used.bytes_max);
+    assert_eq!(table.get(busy).as_deref(), Some(&0));
+}

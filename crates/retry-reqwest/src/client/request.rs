@@ -1,0 +1,153 @@
+use std::fmt;
+use std::future::{Pending, pending};
+
+use bytes::Bytes;
+use http::{Extensions, HeaderName, HeaderValue};
+use reqwest::{Body, RequestBuilder};
+use retry_core::{Attempt, Call, Policy};
+use retry_http::Mark;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::decode::{self, Decode};
+use super::exchange::Exchange;
+use super::sender::{Rebuild, Sender};
+use super::{Inner, bounded};
+use crate::error::ApiError;
+use crate::platform::{BoxError, MaybeSend};
+
+/// A request being built. [`json`](Self::json), [`text`](Self::text), [`bytes`](Self::bytes) and
+/// [`response`](Self::response) send it, and differ only in how they decode a success.
+#[must_use = "a request does nothing until you call `json`, `text`, `bytes` or `response`"]
+pub struct ApiRequest<'a, C = Pending<()>> {
+    pub(super) client: &'a Inner,
+    pub(super) builder: RequestBuilder,
+    pub(super) extensions: Extensions,
+    pub(super) rebuild: Option<Rebuild<'a>>,
+    pub(super) cancel: C,
+}
+
+impl<'a> ApiRequest<'a> {
+    pub(super) fn new(client: &'a Inner, builder: RequestBuilder) -> Self {
+        Self { client, builder, extensions: Extensions::new(), rebuild: None, cancel: pending() }
+    }
+
+    /// Ends the call as soon as `signal` is ready: during the request, the body or a wait. The
+    /// error's kind is then `Aborted`.
+    pub fn cancel_on<C: Future>(self, signal: C) -> ApiRequest<'a, C> {
+        let Self { client, builder, extensions, rebuild, .. } = self;
+        ApiRequest { client, builder, extensions, rebuild, cancel: signal }
+    }
+}
+
+impl<'a, C: Future> ApiRequest<'a, C> {
+    /// Adds a header.
+    pub fn header<K, V>(self, name: K, value: V) -> Self
+    where
+        HeaderName: TryFrom<K, Error: Into<http::Error>>,
+        HeaderValue: TryFrom<V, Error: Into<http::Error>>,
+    {
+        self.http(|builder| builder.header(name, value))
+    }
+
+    /// Adds a bearer token.
+    pub fn bearer_auth(self, token: impl fmt::Display) -> Self {
+        self.http(|builder| builder.bearer_auth(token))
+    }
+
+    /// Adds to the query string.
+    pub fn query(self, query: &(impl Serialize + ?Sized)) -> Self {
+        self.http(|builder| builder.query(query))
+    }
+
+    /// Sets the body. A stream or a file can be sent only once; see [`rebuild`](Self::rebuild).
+    pub fn body(self, body: impl Into<Body>) -> Self {
+        self.http(|builder| builder.body(body))
+    }
+
+    /// Sets a JSON body.
+    pub fn json_body(self, json: &(impl Serialize + ?Sized)) -> Self {
+        self.http(|builder| builder.json(json))
+    }
+
+    /// Reaches the rest of reqwest's builder.
+    pub fn http(self, configure: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Self {
+        Self { builder: configure(self.builder), ..self }
+    }
+
+    /// Says whether this request is safe to repeat, whatever its method.
+    pub fn mark(mut self, mark: Mark) -> Self {
+        self.extensions.insert(mark);
+        self
+    }
+
+    /// Replaces the client's policy for this request. One with no time limit gets 10 s an attempt.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.extensions.insert(bounded(policy));
+        self
+    }
+
+    /// Finishes the request afresh for each attempt, after the wait and under the timeout. Use it
+    /// to open a file, build a multipart form, or sign with a fresh token.
+    ///
+    /// ```no_run
+    /// # async fn example(api: retry_reqwest::ApiClient) -> Result<(), retry_reqwest::ApiError> {
+    /// api.put("https://api.example.com/reports/7")
+    ///     .mark(retry_reqwest::Mark::Retryable)
+    ///     .rebuild(|request, _attempt| async {
+    ///         Ok(request.body(tokio::fs::File::open("report.csv").await?))
+    ///     })
+    ///     .bytes()
+    ///     .await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// An error from `finish` ends the call with kind `Client`. An [`ApiError`], as from a token
+    /// request, keeps its own kind.
+    pub fn rebuild<F, Fut>(self, mut finish: F) -> Self
+    where
+        F: FnMut(RequestBuilder, Attempt) -> Fut + MaybeSend + 'a,
+        Fut: Future<Output = Result<RequestBuilder, BoxError>> + MaybeSend + 'a,
+    {
+        let rebuild: Rebuild<'a> =
+            Box::new(move |(builder, attempt)| Box::pin(finish(builder, attempt)));
+        Self { rebuild: Some(rebuild), ..self }
+    }
+
+    /// Sends the request and decodes the body as JSON. An empty body reads as `null`.
+    pub async fn json<T: DeserializeOwned>(self) -> Result<T, ApiError> {
+        self.send(decode::json).await
+    }
+
+    /// Sends the request and decodes the body by its charset, which is UTF-8 unless stated.
+    pub async fn text(self) -> Result<String, ApiError> {
+        self.send(decode::text).await
+    }
+
+    /// Sends the request and returns the body.
+    pub async fn bytes(self) -> Result<Bytes, ApiError> {
+        self.send(|response| Ok(std::mem::take(response.body_mut()))).await
+    }
+
+    /// Sends the request and returns the status, headers and body of a success.
+    pub async fn response(self) -> Result<http::Response<Bytes>, ApiError> {
+        self.send(|response| Ok(std::mem::take(response))).await
+    }
+
+    async fn send<T>(self, decode: Decode<T>) -> Result<T, ApiError> {
+        let Self { client, builder, extensions, rebuild, cancel } = self;
+        let mut request = builder.build().map_err(ApiError::unsent)?;
+        let (method, url) = (request.method().clone(), request.url().clone());
+        let settings = client.settings(&request, &extensions);
+        settings.add_key(request.headers_mut());
+        let sender = Sender::new(client, request, settings.eligibility(), rebuild);
+        let call = Call::new(settings, Exchange::new(sender, decode)).cancel_on(cancel).detailed();
+        call.await.map_err(|failed| client.report(ApiError::stopped(failed, &method, &url)))
+    }
+}
+
+impl<C> fmt::Debug for ApiRequest<'_, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ApiRequest").finish_non_exhaustive()
+    }
+}

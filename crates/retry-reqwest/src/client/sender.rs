@@ -1,0 +1,79 @@
+//! Sends one request, as often as it is asked to, as far as the response's head.
+
+use std::future::poll_fn;
+use std::pin::pin;
+
+use futures_util::future::Either;
+use http::Extensions;
+use reqwest::{Request, RequestBuilder, Response};
+use retry_core::{Attempt, Failure};
+use retry_http::Eligibility;
+
+use super::Inner;
+use crate::error::ApiError;
+use crate::platform::{BoxError, BoxFuture, Callback, noting_redirects};
+use crate::transport::AlreadyRetried;
+
+pub(super) type Rebuild<'a> = Callback<'a, (RequestBuilder, Attempt), Finishing<'a>>;
+type Finishing<'a> = BoxFuture<'a, Result<RequestBuilder, BoxError>>;
+
+pub(super) struct Sender<'a> {
+    pub client: &'a Inner,
+    /// What the next attempt sends. `None` once the only copy has gone.
+    pub request: Option<Request>,
+    repeats: bool,
+    rebuild: Option<Rebuild<'a>>,
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(
+        client: &'a Inner,
+        request: Request,
+        eligibility: Eligibility,
+        rebuild: Option<Rebuild<'a>>,
+    ) -> Self {
+        Self { client, request: Some(request), repeats: eligibility != Eligibility::Never, rebuild }
+    }
+
+    pub fn send(
+        &mut self,
+        attempt: impl FnOnce() -> Attempt,
+    ) -> BoxFuture<'a, Result<Response, ApiError>> {
+        let spare = self.request.as_ref().filter(|_| self.repeats).and_then(Request::try_clone);
+        let request = std::mem::replace(&mut self.request, spare).expect("a request to send");
+        let client = self.client;
+        let Some(rebuild) = &mut self.rebuild else { return Box::pin(execute(client, request)) };
+        let builder = RequestBuilder::from_parts(client.http.as_ref().clone(), request);
+        let finishing = rebuild((builder, attempt()));
+        Box::pin(async move {
+            let request = finishing.await.map_err(unfinished)?.build().map_err(ApiError::unsent)?;
+            execute(client, request).await
+        })
+    }
+}
+
+/// An inner call has done its own retrying, so its failure is final here.
+fn unfinished(error: BoxError) -> ApiError {
+    match error.downcast_ref::<ApiError>().map(ApiError::kind) {
+        Some(kind) => ApiError::new(Failure::permanent(kind).not_applied(), Some(error)),
+        None => ApiError::unsent(error),
+    }
+}
+
+async fn execute(client: &Inner, request: Request) -> Result<Response, ApiError> {
+    let mut extensions = Extensions::new();
+    let mut response = pin!(if client.has_middleware {
+        extensions.insert(AlreadyRetried);
+        Either::Left(client.http.execute_with_extensions(request, &mut extensions))
+    } else {
+        Either::Right(async { Ok(client.http.as_ref().execute(request).await?) })
+    });
+    let mut redirected = false;
+    let response = poll_fn(|cx| {
+        let (poll, now) = noting_redirects(|| response.as_mut().poll(cx));
+        redirected |= now;
+        poll
+    });
+    let response = response.await;
+    response.map_err(|error| ApiError::transport(error, !redirected))
+}

@@ -1,0 +1,213 @@
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, Method, StatusCode};
+use reqwest::Url;
+use retry_core::{Failed, Failure, Kind, Report, StopReason};
+use retry_http::Envelope;
+
+use crate::platform::BoxError;
+use crate::transport::classify;
+
+/// Why an [`ApiClient`](crate::ApiClient) call failed.
+///
+/// Everything describes the final attempt, except [`attempts`](Self::attempts) and
+/// [`may_have_applied`](Self::may_have_applied). `Display` and `Debug` name the origin but not the
+/// path or query, and leave out the headers, the body and the server's message, which can all hold
+/// secrets.
+pub struct ApiError(Box<Inner>);
+
+struct Inner {
+    failure: Failure,
+    /// `None` until the call has stopped, and for a request that could not be built.
+    report: Option<Report>,
+    target: Option<String>,
+    response: Option<http::Response<Bytes>>,
+    envelope: Envelope,
+    request_id: Option<String>,
+    cause: Option<BoxError>,
+}
+
+impl ApiError {
+    pub(crate) fn new(failure: Failure, cause: Option<BoxError>) -> Self {
+        let envelope = Envelope::default();
+        let (report, target, response, request_id) = (None, None, None, None);
+        Self(Box::new(Inner { failure, report, target, response, envelope, request_id, cause }))
+    }
+
+    /// A fault on our side, before anything was sent.
+    pub(crate) fn unsent(cause: impl Into<BoxError>) -> Self {
+        let cause: BoxError = match cause.into().downcast::<reqwest::Error>() {
+            Ok(error) => error.without_url().into(),
+            Err(other) => other,
+        };
+        Self::new(Failure::permanent(Kind::Client).not_applied(), Some(cause))
+    }
+
+    pub(crate) fn transport(error: reqwest_middleware::Error, first_hop: bool) -> Self {
+        let failure = classify(&error, first_hop);
+        let cause = match error {
+            reqwest_middleware::Error::Reqwest(error) => error.without_url().into(),
+            reqwest_middleware::Error::Middleware(error) => {
+                match error.downcast::<reqwest::Error>() {
+                    Ok(error) => error.without_url().into(),
+                    Err(other) => other.into(),
+                }
+            }
+        };
+        Self::new(failure, Some(cause))
+    }
+
+    pub(crate) fn with_response(
+        mut self,
+        response: http::Response<Bytes>,
+        id: &HeaderName,
+    ) -> Self {
+        let id = response.headers().get(id);
+        self.0.request_id = id.map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
+        if !response.status().is_success() {
+            self.0.envelope = Envelope::parse(response.headers(), response.body());
+        }
+        self.0.response = Some(response);
+        self
+    }
+
+    /// The error of a call that has stopped.
+    pub(crate) fn stopped(failed: Failed<Self>, method: &Method, url: &Url) -> Self {
+        let report = *failed;
+        let mut error = failed.into_error().unwrap_or_else(|| {
+            let kind = match report.reason() {
+                StopReason::Cancelled => Kind::Aborted,
+                _ => report.kind().unwrap_or(Kind::Timeout),
+            };
+            Self::new(Failure::transient(kind), None)
+        });
+        error.0.report = Some(report);
+        error.0.target = Some(format!("{method} {}", url.origin().ascii_serialization()));
+        error
+    }
+
+    pub(crate) fn failure(&self) -> Failure {
+        self.0.failure
+    }
+
+    /// What went wrong. 404 is `NotFound`, 429 `Throttled`, 401 and 403 `Auth`, any other 4xx
+    /// `Client`, and 5xx `Server`. A reply that cannot be decoded is `InvalidResponse`.
+    pub fn kind(&self) -> Kind {
+        self.0.failure.kind()
+    }
+
+    /// Whether the failure is of a sort that passes. Check [`may_have_applied`](Self::may_have_applied)
+    /// before you repeat a mutation yourself.
+    pub fn is_retryable(&self) -> bool {
+        self.0.failure.is_retryable()
+    }
+
+    /// How many attempts the call made.
+    pub fn attempts(&self) -> u32 {
+        self.0.report.map_or(0, |report| report.attempts())
+    }
+
+    /// Why the call stopped. An observer sees errors before that is decided, and should read the
+    /// reason and the attempts from its event.
+    pub fn stop_reason(&self) -> StopReason {
+        self.0.report.map_or(StopReason::Permanent, |report| report.reason())
+    }
+
+    /// Whether any attempt may have had its effect on the server.
+    pub fn may_have_applied(&self) -> bool {
+        self.0.report.map_or(self.0.failure.may_have_applied(), |report| report.may_have_applied())
+    }
+
+    /// The response's status, if its head arrived.
+    pub fn status(&self) -> Option<StatusCode> {
+        self.0.response.as_ref().map(http::Response::status)
+    }
+
+    /// The API's error code, from `{"error": {"code"}}` or an RFC 9457 `type`.
+    pub fn code(&self) -> Option<&str> {
+        self.0.envelope.code.as_deref()
+    }
+
+    /// The API's error message. It is the server's text, so escape it before you show or log it.
+    pub fn message(&self) -> Option<&str> {
+        self.0.envelope.message.as_deref()
+    }
+
+    /// The response's request id, by default from `X-Request-Id`.
+    pub fn request_id(&self) -> Option<&str> {
+        self.0.request_id.as_deref()
+    }
+
+    /// How long the server asked us to stay away.
+    pub fn hint(&self) -> Option<Duration> {
+        self.0.failure.hint()
+    }
+
+    /// The response's headers, if they arrived.
+    pub fn headers(&self) -> Option<&HeaderMap> {
+        self.0.response.as_ref().map(http::Response::headers)
+    }
+
+    /// As much of the response's body as arrived, within the limit.
+    pub fn body(&self) -> Option<&Bytes> {
+        self.0.response.as_ref().map(http::Response::body)
+    }
+
+    /// A sentence to show a person, with nothing from the server in it. An abort has none.
+    pub fn user_message(&self) -> Option<&'static str> {
+        Some(match self.kind() {
+            Kind::Aborted => return None,
+            Kind::Timeout => "The request took too long.",
+            Kind::Network => "The service could not be reached.",
+            Kind::NotFound => "That could not be found.",
+            Kind::InvalidResponse => "The service sent a reply that could not be read.",
+            Kind::Client => "The request was not accepted.",
+            Kind::Server => "The service is having trouble.",
+            Kind::Throttled => "The service is busy. Please wait a little.",
+            Kind::Auth => "You are not signed in, or not allowed to do that.",
+            _ => "Something went wrong.",
+        })
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.0.target, self.0.report) {
+            (Some(target), Some(report)) => write!(f, "{target} {report}")?,
+            _ => write!(f, "{} error", self.kind())?,
+        }
+        if let Some(status) = self.status() {
+            write!(f, "; status {}", status.as_u16())?;
+        }
+        for (name, text) in [("code", self.code()), ("request id", self.request_id())] {
+            if let Some(text) = text {
+                write!(f, "; {name} {:?}", shorten(text))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A problem's `type` is a URL, which could have a query.
+fn shorten(text: &str) -> String {
+    text.chars().take_while(|&c| c != '?').take(200).collect()
+}
+
+impl fmt::Debug for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ApiError")
+            .field("summary", &format_args!("{self}"))
+            .field("may_have_applied", &self.may_have_applied())
+            .field("cause", &self.0.cause)
+            .finish()
+    }
+}
+
+impl Error for ApiError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.cause.as_deref().map(|cause| cause as _)
+    }
+}

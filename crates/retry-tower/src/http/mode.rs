@@ -1,0 +1,159 @@
+//! Where an attempt ends: at the response's head, or after its body.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, Bytes};
+use http::Response;
+use http::response::Parts;
+use http_body::Body;
+use http_body_util::Full;
+use pin_project_lite::pin_project;
+use retry_http::BodyLimits;
+use retry_http::front_end::Collector;
+
+use super::BoxError;
+use crate::reissue::Salvage;
+
+/// [`Streamed`] or [`Buffered`], for an inner service whose future is `F`.
+pub trait ResponseMode<F>: Copy {
+    /// The body of the responses that the layer returns.
+    type Body;
+    #[doc(hidden)]
+    type Future: Salvage<Output = Result<Response<Self::Body>, BoxError>>;
+    #[doc(hidden)]
+    fn read(self, future: F) -> Self::Future;
+}
+
+/// An attempt ends when the response's head arrives. The body is the caller's to read.
+#[derive(Clone, Copy, Debug)]
+pub struct Streamed;
+
+/// An attempt includes reading the body. A success's trailers are kept as a `HeaderMap` extension.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffered(pub(super) BodyLimits);
+
+/// An extension on a buffered error response whose body was too long, broke off or stalled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Truncated;
+
+impl<B, E: Into<BoxError>, F: Future<Output = Result<Response<B>, E>>> ResponseMode<F>
+    for Streamed
+{
+    type Body = B;
+    type Future = Head<F>;
+
+    #[inline]
+    fn read(self, future: F) -> Head<F> {
+        Head { future }
+    }
+}
+
+pin_project! {
+    #[derive(Debug)]
+    pub struct Head<F> {
+        #[pin]
+        future: F,
+    }
+}
+
+impl<T, E: Into<BoxError>, F: Future<Output = Result<T, E>>> Future for Head<F> {
+    type Output = Result<T, BoxError>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.project().future.poll(cx).map_err(Into::into)
+    }
+}
+
+impl<F> Salvage for Head<F> where Self: Future {}
+
+impl<B, E, F> ResponseMode<F> for Buffered
+where
+    B: Body<Error: Into<BoxError>>,
+    E: Into<BoxError>,
+    F: Future<Output = Result<Response<B>, E>>,
+{
+    type Body = Full<Bytes>;
+    type Future = Whole<F, B>;
+
+    fn read(self, future: F) -> Whole<F, B> {
+        Whole { head: Head { future }, body: None, so_far: None, limits: self.0 }
+    }
+}
+
+pin_project! {
+    #[derive(Debug)]
+    pub struct Whole<F, B> {
+        #[pin]
+        head: Head<F>,
+        #[pin]
+        body: Option<B>,
+        so_far: Option<(Parts, Collector)>,
+        limits: BodyLimits,
+    }
+}
+
+fn is_error(parts: &Parts) -> bool {
+    parts.status.as_u16() >= 400
+}
+
+fn assemble((parts, collector): (Parts, Collector)) -> Response<Full<Bytes>> {
+    Response::from_parts(parts, Full::new(collector.finish()))
+}
+
+impl<B, F> Future for Whole<F, B>
+where
+    B: Body<Error: Into<BoxError>>,
+    Head<F>: Future<Output = Result<Response<B>, BoxError>>,
+{
+    type Output = Result<Response<Full<Bytes>>, BoxError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.as_mut().project();
+        let error = loop {
+            let (Some(body), Some((parts, collector))) =
+                (this.body.as_mut().as_pin_mut(), &mut this.so_far)
+            else {
+                let (parts, body) = ready!(this.head.as_mut().poll(cx))?.into_parts();
+                let collector =
+                    Collector::new(*this.limits, !is_error(&parts), body.size_hint().exact())?;
+                *this.so_far = Some((parts, collector));
+                this.body.set(Some(body));
+                continue;
+            };
+            match ready!(body.poll_frame(cx)).map(|frame| frame.map(|frame| frame.into_data())) {
+                Some(Ok(Ok(mut data))) => {
+                    match collector.push(data.copy_to_bytes(data.remaining())) {
+                        Ok(()) => {}
+                        Err(too_large) => break too_large.into(),
+                    }
+                }
+                Some(Ok(Err(frame))) => {
+                    frame
+                        .into_trailers()
+                        .into_iter()
+                        .for_each(|map| _ = parts.extensions.insert(map));
+                }
+                Some(Err(error)) => break error.into(),
+                None => {
+                    return Poll::Ready(Ok(this.so_far.take().map(assemble).unwrap_or_default()));
+                }
+            }
+        };
+        Poll::Ready(self.salvage().unwrap_or(Err(error)))
+    }
+}
+
+/// Once an error status has arrived it decides alone, whatever becomes of its body.
+impl<B, F> Salvage for Whole<F, B>
+where
+    Self: Future<Output = Result<Response<Full<Bytes>>, BoxError>>,
+{
+    fn salvage(self: Pin<&mut Self>) -> Option<Self::Output> {
+        let mut response = assemble(self.project().so_far.take_if(|(parts, _)| is_error(parts))?);
+        response.headers_mut().remove(http::header::CONTENT_LENGTH);
+        response.extensions_mut().insert(Truncated);
+        Some(Ok(response))
+    }
+}

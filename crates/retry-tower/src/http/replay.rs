@@ -1,0 +1,187 @@
+//! Request bodies that can be sent again.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, Bytes};
+use http::HeaderMap;
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::combinators::{BoxBody, UnsyncBoxBody};
+use http_body_util::{Empty, Full, StreamBody};
+
+use super::BoxError;
+
+/// A request body that knows whether it can be sent again. One that cannot is sent once.
+#[diagnostic::on_unimplemented(
+    message = "the retry layer cannot tell whether a `{Self}` can be sent again",
+    note = "wrap it: `Replay::new(body, limit)` replays up to `limit` bytes, and 0 sends it once"
+)]
+pub trait ReplayBody: Sized {
+    /// The same bytes from the start, if that is still possible.
+    fn replay(&self) -> Option<Self>;
+
+    /// Called on the layer's copy when a retry is decided, to cut off the attempts before it.
+    fn supersede(&mut self) {}
+}
+
+macro_rules! replay {
+    ($([$($generics:tt)*] $body:ty: |$this:pat_param| $copy:expr;)*) => {$(
+        impl<$($generics)*> ReplayBody for $body {
+            #[inline]
+            fn replay(&self) -> Option<Self> {
+                let $this = self;
+                $copy
+            }
+        }
+    )*};
+}
+
+replay! {
+    [] (): |_| Some(());
+    [] String: |body| Some(body.clone());
+    [] Bytes: |body| Some(body.clone());
+    [D] Empty<D>: |_| Some(Empty::new());
+    [D: Clone] Full<D>: |body| Some(body.clone());
+    [S] StreamBody<S>: |_| None;
+    [D: Buf + 'static, E] BoxBody<D, E>: |body| body.is_end_stream().then(Self::default);
+    [D: Buf + 'static, E] UnsyncBoxBody<D, E>: |body| body.is_end_stream().then(Self::default);
+}
+#[cfg(feature = "hyper")]
+replay! {
+    [] hyper::body::Incoming: |_| None;
+}
+
+/// Makes any body replayable by keeping what has been sent, up to a limit.
+///
+/// It streams from the first byte. A body that outgrows the limit or fails is not sent again.
+pub struct Replay<B> {
+    shared: Arc<Mutex<Recording<B>>>,
+    /// The next frame to give.
+    position: usize,
+    generation: u32,
+}
+
+struct Recording<B> {
+    source: Pin<Box<B>>,
+    size: SizeHint,
+    chunks: Vec<Bytes>,
+    trailers: Option<HeaderMap>,
+    /// The bytes that may still be kept. `None` once the recording has been given up.
+    room: Option<usize>,
+    ended: bool,
+    /// A superseded attempt's connection may still be reading. It must not take from the source.
+    generation: u32,
+}
+
+impl<B: Body> Replay<B> {
+    /// Keeps up to `limit` bytes of `body`.
+    pub fn new(body: B, limit: usize) -> Self {
+        let size = body.size_hint();
+        let recording = Recording {
+            room: (size.lower() <= limit as u64).then_some(limit),
+            ended: body.is_end_stream(),
+            source: Box::pin(body),
+            size,
+            chunks: Vec::new(),
+            trailers: None,
+            generation: 0,
+        };
+        Self { shared: Arc::new(Mutex::new(recording)), position: 0, generation: 0 }
+    }
+}
+
+impl<B> Replay<B> {
+    fn recording(&self) -> MutexGuard<'_, Recording<B>> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<B> ReplayBody for Replay<B> {
+    fn replay(&self) -> Option<Self> {
+        let copy = Self { shared: self.shared.clone(), position: 0, generation: self.generation };
+        self.recording().room.map(|_| copy)
+    }
+
+    fn supersede(&mut self) {
+        self.generation += 1;
+        self.recording().generation = self.generation;
+    }
+}
+
+impl<B: Body<Error: Into<BoxError>>> Body for Replay<B> {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let this = self.get_mut();
+        let mut recording = this.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if recording.generation != this.generation {
+            return Poll::Ready(Some(Err("the request body belongs to another attempt".into())));
+        }
+        let frame = match recording.frame(this.position) {
+            Some(frame) => Some(Ok(frame)),
+            None => ready!(recording.poll_source(cx)),
+        };
+        this.position += usize::from(frame.is_some());
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        let recording = self.recording();
+        let current = recording.generation == self.generation;
+        current && recording.ended && recording.frame(self.position).is_none()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        if self.position == 0 { self.recording().size.clone() } else { SizeHint::default() }
+    }
+}
+
+impl<B> Recording<B> {
+    fn frame(&self, position: usize) -> Option<Frame<Bytes>> {
+        match self.chunks.get(position) {
+            Some(chunk) => Some(Frame::data(chunk.clone())),
+            None if position == self.chunks.len() => self.trailers.clone().map(Frame::trailers),
+            None => None,
+        }
+    }
+}
+
+impl<B: Body<Error: Into<BoxError>>> Recording<B> {
+    fn poll_source(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let frame = if self.ended { None } else { ready!(self.source.as_mut().poll_frame(cx)) };
+        let frame = frame.map(|frame| match frame {
+            Ok(frame) => Ok(frame.map_data(|mut data| data.copy_to_bytes(data.remaining()))),
+            Err(error) => Err(error.into()),
+        });
+        match &frame {
+            None => self.ended = true,
+            Some(Err(_)) => self.room = None,
+            Some(Ok(frame)) => {
+                let length = frame.data_ref().map_or(0, Bytes::len);
+                self.room = self.room.and_then(|room| room.checked_sub(length));
+                self.chunks.extend(frame.data_ref().cloned());
+                self.trailers = frame.trailers_ref().cloned();
+            }
+        }
+        if self.room.is_none() {
+            self.chunks.clear();
+            self.trailers = None;
+        }
+        Poll::Ready(frame)
+    }
+}
+
+impl<B> fmt::Debug for Replay<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Replay").finish_non_exhaustive()
+    }
+}

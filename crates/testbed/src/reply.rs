@@ -1,0 +1,114 @@
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, HeaderValue, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
+
+/// What the server does with one request, after it has read all of it.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Respond {
+        status: u16,
+        headers: HeaderMap,
+        body: Bytes,
+        ending: Ending,
+    },
+    /// Says nothing, for ever.
+    Stall,
+    /// Resets the TCP connection.
+    Reset,
+    /// Closes an HTTP/1.1 connection, or resets an HTTP/2 stream.
+    Close,
+    /// Answers with bytes that are not HTTP. Not for TLS.
+    Garbage,
+    /// HTTP/2's REFUSED_STREAM.
+    Refuse,
+    /// An HTTP/2 GOAWAY whose last stream id is below every request's. Not for TLS.
+    GoAway,
+    /// An HTTP/2 GOAWAY that covers the request, and then a closed connection. Not for TLS.
+    GoAwayAfter,
+}
+
+/// How a response's body ends.
+#[derive(Clone, Copy, Debug)]
+pub enum Ending {
+    Complete,
+    /// Sends the body, and then nothing.
+    Stall,
+    /// Sends the body, and then breaks off.
+    Cut,
+    /// Repeats the body this many times, with a pause before each.
+    Repeat(usize, Duration),
+}
+
+impl Reply {
+    pub fn status(status: u16) -> Self {
+        let (headers, body) = Default::default();
+        Self::Respond { status, headers, body, ending: Ending::Complete }
+    }
+
+    pub fn ok(body: impl Into<Bytes>) -> Self {
+        Self::status(200).body(body)
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {
+        if let Self::Respond { headers, .. } = &mut self {
+            headers.append(name, HeaderValue::try_from(value.to_string()).expect("a header value"));
+        }
+        self
+    }
+
+    pub fn body(mut self, bytes: impl Into<Bytes>) -> Self {
+        if let Self::Respond { body, .. } = &mut self {
+            *body = bytes.into();
+        }
+        self
+    }
+
+    pub fn ending(mut self, how: Ending) -> Self {
+        if let Self::Respond { ending, .. } = &mut self {
+            *ending = how;
+        }
+        self
+    }
+}
+
+pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
+
+pub(crate) fn response(
+    status: u16,
+    headers: HeaderMap,
+    body: Bytes,
+    ending: Ending,
+) -> Response<Body> {
+    let first = stream::iter([Ok(body.clone())]);
+    let chunks = match ending {
+        Ending::Complete => None,
+        Ending::Stall => Some(first.chain(stream::pending()).boxed()),
+        Ending::Cut => {
+            // The pause lets what came before reach the client.
+            let cut = stream::once(tokio::time::sleep(Duration::from_millis(20)));
+            Some(first.chain(cut.map(|()| Err(io::Error::other("cut")))).boxed())
+        }
+        Ending::Repeat(times, pause) => {
+            let chunks = stream::repeat(body.clone()).take(times).then(move |chunk| async move {
+                if !pause.is_zero() {
+                    tokio::time::sleep(pause).await;
+                }
+                Ok(chunk)
+            });
+            Some(chunks.boxed())
+        }
+    };
+    let mut response = Response::new(match chunks {
+        Some(chunks) => StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync(),
+        None => Full::new(body).map_err(|never| match never {}).boxed_unsync(),
+    });
+    (*response.status_mut(), *response.headers_mut()) =
+        (status.try_into().expect("a status"), headers);
+    response
+}

@@ -1,0 +1,15 @@
+//! The HTTP crates against real servers on loopback.
+
+mod api;
+mod front_ends;
+mod ledger;
+mod middleware;
+mod table;
+mod tower_layer;
+
+use retry_core::{Backoff, Policy, millis, secs};
+
+/// Short waits. The deadline is far off, so that a noisy machine cannot cost a call an attempt.
+const QUICK: Policy = Policy::new().backoff(Backoff::constant(millis(2))).deadline(secs(60));
+/// For cases that stall.
+const IMPATIENT: Policy = QUICK.attempt_timeout(millis(400));

@@ -1,0 +1,151 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use http::{HeaderMap, Request};
+use http_body_util::{BodyExt, Empty, StreamBody};
+use hyper::body::{Body, Frame};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use retry_tokio::{TokioTimer, retrier};
+use retry_tower::*;
+use testbed::{Ending, Reply, Server};
+use tower::{BoxError, ServiceBuilder, ServiceExt};
+
+use super::*;
+
+fn hyper<B: Body<Data: Send> + Send>() -> Client<HttpConnector, B> {
+    Client::builder(TokioExecutor::new()).build_http()
+}
+
+fn layer(policy: Policy) -> HttpRetryLayer<TokioTimer> {
+    HttpRetryLayer::new(retrier(policy), Rules::standard())
+}
+
+fn get(server: &Server) -> Request<Empty<Bytes>> {
+    Request::get(server.url("/")).body(Empty::new()).unwrap()
+}
+
+#[tokio::test]
+async fn towers_own_layers_run_again_on_each_attempt() {
+    let (server, tokens) = (
+        Server::script([Reply::Stall, Reply::status(503), Reply::ok("")]),
+        Arc::new(AtomicUsize::new(0)),
+    );
+    let service = ServiceBuilder::new()
+        .layer(layer(QUICK))
+        .map_request(move |mut request: Request<_>| {
+            request.headers_mut().append("authorization", tokens.fetch_add(1, SeqCst).into());
+            request
+        })
+        .concurrency_limit(1)
+        .buffer(8)
+        .rate_limit(1, millis(500))
+        .timeout(millis(400))
+        .service(hyper());
+    let start = std::time::Instant::now();
+    let response = tokio::spawn(service.oneshot(get(&server))).await.unwrap().unwrap();
+    assert!(response.status() == 200 && start.elapsed() >= secs(1));
+    let tokens = server
+        .seen()
+        .into_iter()
+        .flat_map(|seen| Vec::from_iter(seen.headers.get_all("authorization").iter().cloned()));
+    assert_eq!(Vec::from_iter(tokens), ["0", "1", "2"]);
+}
+
+#[tokio::test]
+async fn the_last_error_can_be_downcast() {
+    let server = Server::script([Reply::Reset]);
+    let error = ServiceBuilder::new()
+        .layer(layer(QUICK))
+        .service(hyper())
+        .oneshot(get(&server))
+        .await
+        .unwrap_err();
+    assert!(error.is::<hyper_util::client::legacy::Error>());
+}
+
+fn stream() -> StreamBody<impl futures_util::Stream<Item = Result<Frame<Bytes>, BoxError>> + Unpin>
+{
+    let frames = ["one ", "two ", "three"].map(|chunk| Ok(Frame::data(chunk.into())));
+    StreamBody::new(futures_util::stream::iter(frames))
+}
+
+async fn bodies_seen<B>(body: B) -> Vec<Bytes>
+where
+    B: ReplayBody + Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
+{
+    let server = Server::script([Reply::status(503)]);
+    let request = Request::put(server.url("/")).extension(Mark::Retryable).body(body).unwrap();
+    let service = ServiceBuilder::new().layer(layer(QUICK)).service(hyper());
+    assert_eq!(service.oneshot(request).await.unwrap().status(), 503);
+    server.seen().into_iter().map(|seen| seen.body).collect()
+}
+
+#[tokio::test]
+async fn a_stream_is_replayed_only_on_request_and_within_its_limit() {
+    assert_eq!(bodies_seen(stream()).await, ["one two three"]);
+    assert_eq!(bodies_seen(stream().boxed_unsync()).await, ["one two three"]);
+    assert_eq!(bodies_seen(Replay::new(stream(), 13)).await, ["one two three"; 3]);
+    assert_eq!(bodies_seen(Replay::new(stream(), 12)).await, ["one two three"]);
+    assert_eq!(bodies_seen(Replay::new(String::from("sized"), 5)).await, ["sized"; 3]);
+    assert_eq!(bodies_seen(Empty::<Bytes>::new().boxed()).await, [""; 3]);
+}
+
+#[tokio::test]
+async fn a_replay_continues_a_half_read_stream_and_cuts_off_the_old_reader() {
+    let trailers = HeaderMap::from_iter([(http::header::ETAG, 1.into())]);
+    let mut first =
+        Replay::new(stream().with_trailers(std::future::ready(Some(Ok(trailers.clone())))), 99);
+    let mut kept = first.replay().unwrap();
+    assert_eq!(first.frame().await.unwrap().unwrap().into_data().unwrap(), "one ");
+    for _ in 0..2 {
+        kept.supersede();
+        assert!(first.frame().await.unwrap().is_err() && !first.is_end_stream());
+        let all = kept.replay().unwrap().collect().await.unwrap();
+        assert_eq!(all.trailers(), Some(&trailers));
+        assert_eq!(all.to_bytes(), "one two three");
+    }
+}
+
+#[tokio::test]
+async fn buffered_mode_reads_the_body_inside_the_attempt() {
+    let part = |status, ending| Reply::status(status).body("part").ending(ending);
+    let long = Ending::Repeat(99, millis(0));
+    let cases = [
+        (
+            vec![part(200, Ending::Cut), part(200, Ending::Stall), Reply::ok("whole")],
+            3,
+            Some((200, "whole", false)),
+        ),
+        (vec![part(404, Ending::Stall)], 1, Some((404, "part", true))),
+        (vec![part(503, Ending::Cut)], 3, Some((503, "part", true))),
+        (vec![part(400, long)], 1, Some((400, "partpa", true))),
+        (vec![part(200, long)], 1, None),
+    ];
+    join_all(cases.map(async |(replies, attempts, expected)| {
+        let server = Server::script(replies);
+        let layer = layer(IMPATIENT).buffered(BodyLimits::new().success(10).error(6));
+        match (
+            ServiceBuilder::new().layer(layer).service(hyper()).oneshot(get(&server)).await,
+            expected,
+        ) {
+            (Ok(response), Some((status, body, truncated))) => {
+                assert_eq!(
+                    (
+                        response.status().as_u16(),
+                        response.extensions().get::<Truncated>().is_some()
+                    ),
+                    (status, truncated)
+                );
+                assert_eq!(response.collect().await.unwrap().to_bytes(), body);
+            }
+            (Err(error), None) => assert!(error.is::<TooLarge>()),
+            other => panic!("{other:?}"),
+        }
+        assert_eq!(server.count(), attempts);
+    }))
+    .await;
+}
