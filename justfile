@@ -10,9 +10,21 @@ lint:
 demo:
     cargo xtask demo
 
+# Outages, simulated or --live
+storm *args:
+    cargo xtask storm {{args}}
+
 # Overhead beside the peers
 bench *args:
     cargo xtask bench {{args}}
+
+# The HTTP clients against a real nginx
+test-nginx:
+    cargo xtask test-nginx
+
+# The conformance suite, the API client and the example page in Chromium
+test-wasm:
+    cargo xtask test-wasm
 
 # The conformance suite as firmware under QEMU
 test-embedded:

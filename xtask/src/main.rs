@@ -1,5 +1,6 @@
 //! The project's tasks. `cargo xtask --help` lists them.
 
+mod browser;
 mod embedded;
 mod tools;
 
@@ -16,6 +17,12 @@ enum Task {
     Lint,
     /// Call flaky servers on loopback from each runtime, and print the timelines
     Demo,
+    /// Run the HTTP clients against a real nginx on loopback
+    TestNginx,
+    /// Run the conformance suite, the API client and the example page in headless Chromium
+    TestWasm,
+    /// Serve the example page on loopback
+    Page,
     /// Run the conformance suite as firmware under QEMU
     TestEmbedded,
     /// Print flash and future sizes on Cortex-M, beside backon's
@@ -23,6 +30,12 @@ enum Task {
         /// Exit 1 if a target is missed
         #[arg(long)]
         check: bool,
+    },
+    /// Simulate outages beside the peers, or with --live confirm them on real sockets
+    #[command(disable_help_flag = true)]
+    Storm {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
     },
     /// Measure our overhead beside the peers'
     Bench {
@@ -41,11 +54,22 @@ fn main() -> Result<()> {
     let (task, sh) = (Task::parse(), &Shell::new()?);
     sh.change_dir(tools::root());
     match task {
-        Task::Test => Ok(cmd!(sh, "cargo test --workspace --exclude bench").run()?),
+        Task::Test => Ok(cmd!(
+            sh,
+            "cargo test --workspace --exclude bench --exclude browser-host --exclude storm"
+        )
+        .run()?),
         Task::Lint => lint(sh),
         Task::Demo => Ok(cmd!(sh, "cargo run --quiet -p demo").quiet().run()?),
+        Task::TestNginx => {
+            tools::require("nginx", "sudo apt-get install nginx-light")?;
+            Ok(cmd!(sh, "cargo test -p testbed --test nginx").run()?)
+        }
+        Task::TestWasm => browser::test(sh),
+        Task::Page => browser::serve_page(sh),
         Task::TestEmbedded => embedded::test(sh),
         Task::Size { check } => embedded::size(sh, check),
+        Task::Storm { args } => Ok(cmd!(sh, "cargo run -p storm --release -- {args...}").run()?),
         Task::Bench { check, no_lto, filter } => {
             tools::require("valgrind", "sudo apt-get install valgrind")?;
             let profile = if no_lto { "release" } else { "lto" };

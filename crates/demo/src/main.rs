@@ -1,6 +1,7 @@
 //! Calls a flaky TCP server from each runtime with one policy and one seed, and prints the timelines.
 
 mod flaky;
+mod http;
 mod timeline;
 
 use std::io::{self, Read};
@@ -63,7 +64,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     finished.recv()??;
 
     println!("\nOne seed, so every runtime chose the same two waits.");
-    Ok(())
+    tokio.block_on(http::scene())
 }
 
 #[embassy_executor::task]

@@ -37,9 +37,10 @@ pin_project_lite::pin_project! {
     }
 }
 
+pub(crate) type Repeating<T, F, Fut> = Running<Repeat<F, Fut>, <T as Timer>::Sleep>;
+
 /// What an async adapter's `retry` returns.
-pub type RetryCall<T, F, Fut> =
-    Call<OneOff<T>, Running<Repeat<F, Fut>, <T as Timer>::Sleep>, (), NoCancel, Uninterrupted>;
+pub type RetryCall<T, F, Fut> = Call<OneOff<T>, Repeating<T, F, Fut>, (), NoCancel, Uninterrupted>;
 
 /// What a blocking adapter's `retry` returns.
 pub type BlockingCall<T, F, V, E> =

@@ -2,9 +2,31 @@
 
 use std::pin::Pin;
 
+use futures_util::Stream;
+use reqwest::RequestBuilder;
+use retry_core::{Attempt, Retrying};
+
 pub(crate) use imp::*;
 
+use crate::error::ApiError;
+
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+macro_rules! boxes {
+    ($($send:ident)?) => {
+        pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> $(+ $send)? + 'a>>;
+        pub(crate) type BoxStream<T> = Pin<Box<dyn Stream<Item = T> $(+ $send)?>>;
+        pub(crate) type OnRetry<'a> = Box<dyn FnMut(&Retrying<'_, ApiError>) $(+ $send)? + 'a>;
+        pub(crate) type Rebuild<'a> = Box<dyn FnMut(RequestBuilder, Attempt) -> Rebuilding<'a> $(+ $send)? + 'a>;
+    };
+}
+
+#[cfg(not(target_family = "wasm"))]
+boxes!(Send);
+#[cfg(target_family = "wasm")]
+boxes!();
+
+type Rebuilding<'a> = BoxFuture<'a, Result<RequestBuilder, BoxError>>;
 
 #[cfg(not(target_family = "wasm"))]
 mod imp {
@@ -14,11 +36,6 @@ mod imp {
     use reqwest::{ClientBuilder, redirect};
     pub(crate) use retry_tokio::{TokioTimer as Timer, retrier};
 
-    use super::Pin;
-
-    pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-    pub(crate) type BoxStream<T> = Pin<Box<dyn futures_util::Stream<Item = T> + Send>>;
-    pub(crate) type Callback<'a, A, R> = Box<dyn FnMut(A) -> R + Send + 'a>;
     pub(crate) type Redirects = redirect::Policy;
 
     thread_local!(static REDIRECTED: Cell<bool> = const { Cell::new(false) });
@@ -44,15 +61,10 @@ mod imp {
     use reqwest::ClientBuilder;
     pub(crate) use retry_wasm::{WasmTimer as Timer, retrier};
 
-    use super::Pin;
-
     /// `Send`, except in a browser.
     pub trait MaybeSend {}
     impl<T> MaybeSend for T {}
 
-    pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
-    pub(crate) type BoxStream<T> = Pin<Box<dyn futures_util::Stream<Item = T>>>;
-    pub(crate) type Callback<'a, A, R> = Box<dyn FnMut(A) -> R + 'a>;
     pub(crate) type Redirects = ();
 
     pub(crate) fn prepare(builder: ClientBuilder, (): Redirects) -> ClientBuilder {

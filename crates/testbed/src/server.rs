@@ -1,7 +1,7 @@
 use std::future::pending;
 use std::net::{Shutdown, SocketAddr};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -42,6 +42,8 @@ pub struct Seen {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub at: Instant,
+    /// Alive until the response has been sent, or the client has gone.
+    pub open: Weak<()>,
 }
 
 /// Runs on the current tokio runtime. Dropping it closes every connection.
@@ -182,7 +184,17 @@ async fn answer(
     let (http::request::Parts { method, uri, version, headers, .. }, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
     let index = state.count.fetch_add(1, Ordering::SeqCst);
-    let seen = Seen { index, method, uri, version, headers, body, at: Instant::now() };
+    let open = Arc::new(());
+    let seen = Seen {
+        open: Arc::downgrade(&open),
+        index,
+        method,
+        uri,
+        version,
+        headers,
+        body,
+        at: Instant::now(),
+    };
     let reply = (state.handler)(&seen);
     if index < 1000 {
         state.seen.lock().expect("no panic").push(seen);
@@ -191,7 +203,10 @@ async fn answer(
         |last: u32| [&[0, 0, 8, 7, 0, 0, 0, 0, 0][..], &last.to_be_bytes(), &[0; 4]].concat();
     match reply {
         Reply::Respond { status, headers, body, ending } => {
-            return Ok(response(status, headers, body, ending));
+            let response = response(status, headers, body, ending);
+            return Ok(
+                response.map(|body| body.map_err(move |error| (&open, error).1).boxed_unsync())
+            );
         }
         Reply::Close => return Err("closed".into()),
         Reply::Refuse => return Err(h2::Error::from(h2::Reason::REFUSED_STREAM).into()),

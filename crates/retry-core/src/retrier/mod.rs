@@ -12,13 +12,13 @@ pub use stored::SharedBudget;
 use stored::Stored;
 pub use terms::Held;
 
-use crate::call::Call;
+use crate::call::{Call, Repeating};
 use crate::decide::atomic::Word;
 use crate::decide::budget::Budget;
 use crate::decide::jitter::mix;
 use crate::decide::policy::Policy;
 use crate::decide::progress::Attempt;
-use crate::driver::{Function, IntoError, Manual, Repeat, Running, TryFuture, WithAttempt};
+use crate::driver::{Function, IntoError, Manual, Repeat, TryFuture, WithAttempt};
 use crate::seed::Seed;
 use crate::timer::{Blocking, BlockingTimer, Clock, Timer};
 
@@ -91,7 +91,7 @@ impl<T: Timer, E> Retrier<T, E> {
     /// The call can time out, so its error needs `From<Interrupted>`; see [`Interrupted`](crate::Interrupted).
     /// A closure cannot lend `&mut` state to the future that it returns: use [`call`](Self::call).
     #[inline]
-    pub fn run<F, Fut>(&self, operation: F) -> Call<&Self, Running<Repeat<F, Fut>, T::Sleep>>
+    pub fn run<F, Fut>(&self, operation: F) -> Call<&Self, Repeating<T, F, Fut>>
     where
         F: FnMut() -> Fut,
         Fut: TryFuture<Error = E>,
@@ -101,10 +101,7 @@ impl<T: Timer, E> Retrier<T, E> {
 
     /// [`run`](Self::run) for an operation that wants to know about its [`Attempt`].
     #[inline]
-    pub fn run_with<F, Fut>(
-        &self,
-        operation: F,
-    ) -> Call<&Self, Running<Repeat<WithAttempt<F>, Fut>, T::Sleep>>
+    pub fn run_with<F, Fut>(&self, operation: F) -> Call<&Self, Repeating<T, WithAttempt<F>, Fut>>
     where
         F: FnMut(Attempt) -> Fut,
         Fut: TryFuture<Error = E>,

@@ -4,17 +4,17 @@ use std::future::{Pending, pending};
 use bytes::Bytes;
 use http::{Extensions, HeaderName, HeaderValue};
 use reqwest::{Body, RequestBuilder};
-use retry_core::{Attempt, Call, Policy};
+use retry_core::{Attempt, Call, Policy, Retrying};
 use retry_http::Mark;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::decode::{self, Decode};
 use super::exchange::Exchange;
-use super::sender::{Rebuild, Sender};
+use super::sender::Sender;
 use super::{Inner, bounded};
 use crate::error::ApiError;
-use crate::platform::{BoxError, MaybeSend};
+use crate::platform::{BoxError, MaybeSend, OnRetry, Rebuild};
 
 /// A request being built. [`json`](Self::json), [`text`](Self::text), [`bytes`](Self::bytes) and
 /// [`response`](Self::response) send it, and differ only in how they decode a success.
@@ -24,19 +24,27 @@ pub struct ApiRequest<'a, C = Pending<()>> {
     pub(super) builder: RequestBuilder,
     pub(super) extensions: Extensions,
     pub(super) rebuild: Option<Rebuild<'a>>,
+    pub(super) on_retry: Option<OnRetry<'a>>,
     pub(super) cancel: C,
 }
 
 impl<'a> ApiRequest<'a> {
     pub(super) fn new(client: &'a Inner, builder: RequestBuilder) -> Self {
-        Self { client, builder, extensions: Extensions::new(), rebuild: None, cancel: pending() }
+        Self {
+            client,
+            builder,
+            extensions: Extensions::new(),
+            rebuild: None,
+            on_retry: None,
+            cancel: pending(),
+        }
     }
 
     /// Ends the call as soon as `signal` is ready: during the request, the body or a wait. The
     /// error's kind is then `Aborted`.
     pub fn cancel_on<C: Future>(self, signal: C) -> ApiRequest<'a, C> {
-        let Self { client, builder, extensions, rebuild, .. } = self;
-        ApiRequest { client, builder, extensions, rebuild, cancel: signal }
+        let Self { client, builder, extensions, rebuild, on_retry, .. } = self;
+        ApiRequest { client, builder, extensions, rebuild, on_retry, cancel: signal }
     }
 }
 
@@ -87,6 +95,11 @@ impl<'a, C: Future> ApiRequest<'a, C> {
         self
     }
 
+    /// Sets a callback for each failure of this request that will be retried, before the wait.
+    pub fn on_retry(self, callback: impl FnMut(&Retrying<'_, ApiError>) + MaybeSend + 'a) -> Self {
+        Self { on_retry: Some(Box::new(callback)), ..self }
+    }
+
     /// Finishes the request afresh for each attempt, after the wait and under the timeout. Use it
     /// to open a file, build a multipart form, or sign with a fresh token.
     ///
@@ -110,7 +123,7 @@ impl<'a, C: Future> ApiRequest<'a, C> {
         Fut: Future<Output = Result<RequestBuilder, BoxError>> + MaybeSend + 'a,
     {
         let rebuild: Rebuild<'a> =
-            Box::new(move |(builder, attempt)| Box::pin(finish(builder, attempt)));
+            Box::new(move |builder, attempt| Box::pin(finish(builder, attempt)));
         Self { rebuild: Some(rebuild), ..self }
     }
 
@@ -135,13 +148,16 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     }
 
     async fn send<T>(self, decode: Decode<T>) -> Result<T, ApiError> {
-        let Self { client, builder, extensions, rebuild, cancel } = self;
+        let Self { client, builder, extensions, rebuild, mut on_retry, cancel } = self;
         let mut request = builder.build().map_err(ApiError::unsent)?;
         let (method, url) = (request.method().clone(), request.url().clone());
         let settings = client.settings(&request, &extensions);
         settings.add_key(request.headers_mut());
         let sender = Sender::new(client, request, settings.eligibility(), rebuild);
-        let call = Call::new(settings, Exchange::new(sender, decode)).cancel_on(cancel).detailed();
+        let call = Call::new(settings, Exchange::new(sender, decode))
+            .on_retry(move |retry| on_retry.iter_mut().for_each(|callback| callback(retry)))
+            .cancel_on(cancel)
+            .detailed();
         call.await.map_err(|failed| client.report(ApiError::stopped(failed, &method, &url)))
     }
 }

@@ -11,11 +11,8 @@ use retry_http::Eligibility;
 
 use super::Inner;
 use crate::error::ApiError;
-use crate::platform::{BoxError, BoxFuture, Callback, noting_redirects};
+use crate::platform::{BoxError, BoxFuture, Rebuild, noting_redirects};
 use crate::transport::AlreadyRetried;
-
-pub(super) type Rebuild<'a> = Callback<'a, (RequestBuilder, Attempt), Finishing<'a>>;
-type Finishing<'a> = BoxFuture<'a, Result<RequestBuilder, BoxError>>;
 
 pub(super) struct Sender<'a> {
     pub client: &'a Inner,
@@ -44,7 +41,7 @@ impl<'a> Sender<'a> {
         let client = self.client;
         let Some(rebuild) = &mut self.rebuild else { return Box::pin(execute(client, request)) };
         let builder = RequestBuilder::from_parts(client.http.as_ref().clone(), request);
-        let finishing = rebuild((builder, attempt()));
+        let finishing = rebuild(builder, attempt());
         Box::pin(async move {
             let request = finishing.await.map_err(unfinished)?.build().map_err(ApiError::unsent)?;
             execute(client, request).await

@@ -138,7 +138,7 @@ impl<B: Body<Error: Into<BoxError>>> Body for Replay<B> {
     }
 
     fn size_hint(&self) -> SizeHint {
-        if self.position == 0 { self.recording().size.clone() } else { SizeHint::default() }
+        if self.position == 0 { self.recording().size } else { SizeHint::default() }
     }
 }
 

@@ -1,0 +1,5 @@
+//! In node.
+
+#![cfg(target_family = "wasm")]
+
+mod timer;
