@@ -17,6 +17,8 @@ enum Task {
     Lint,
     /// Call flaky servers on loopback from each runtime, and print the timelines
     Demo,
+    /// Check every interleaving of the budget and the breaker
+    TestLoom,
     /// Run the HTTP clients against a real nginx on loopback
     TestNginx,
     /// Run the conformance suite, the API client and the example page in headless Chromium
@@ -61,6 +63,10 @@ fn main() -> Result<()> {
         .run()?),
         Task::Lint => lint(sh),
         Task::Demo => Ok(cmd!(sh, "cargo run --quiet -p demo").quiet().run()?),
+        Task::TestLoom => {
+            let test = cmd!(sh, "cargo test -p retry-core --test loom --target-dir target/loom");
+            Ok(test.env("RUSTFLAGS", "--cfg loom").run()?)
+        }
         Task::TestNginx => {
             tools::require("nginx", "sudo apt-get install nginx-light")?;
             Ok(cmd!(sh, "cargo test -p testbed --test nginx").run()?)

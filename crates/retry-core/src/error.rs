@@ -4,7 +4,8 @@ use core::ops::Deref;
 
 use crate::decide::report::Report;
 
-/// A call that ended with no outcome of its own: it timed out or was cancelled.
+/// A call that ended with no outcome of its own: it timed out, was cancelled, or was rejected by
+/// a circuit breaker.
 ///
 /// It dereferences to its [`Report`]. `io::Error`, `anyhow::Error` and `Box<dyn Error>` convert
 /// from it already; your own error type needs one `From`.

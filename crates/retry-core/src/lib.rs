@@ -26,7 +26,7 @@
 //! | Say what is worth retrying | [`Failure`], [`Kind`] |
 //! | Run an operation | [`Retrier`], [`Call`], [`RetryLayer`] |
 //! | Learn what happened | [`Report`], [`Interrupted`], [`Failed`], [`Observer`] |
-//! | Protect a struggling server | [`Budget`] |
+//! | Protect a struggling server | [`Budget`], [`Breaker`] |
 //! | Test without a runtime | [`Machine`], `MockTimer` |
 //! | Support another runtime | [`Timer`] |
 //!
@@ -59,6 +59,7 @@ mod timer;
 
 pub use call::{BlockingCall, Call, RetryCall, retry_blocking_on, retry_on};
 pub use decide::backoff::Backoff;
+pub use decide::breaker::{Breaker, Circuit, Permit};
 pub use decide::budget::Budget;
 pub use decide::failure::{Failure, Kind};
 pub use decide::jitter::{Jitter, SplitMix64};
@@ -78,5 +79,5 @@ pub use observer::{Event, Observer, Retrying, Wait};
 pub use request::Request;
 pub use retrier::{Retrier, SharedBudget};
 pub use seed::Seed;
-pub use service::{Layer, Retry, RetryLayer, Service};
+pub use service::{BreakerLayer, BreakerService, Layer, RetryLayer, RetryService, Service};
 pub use timer::{Blocking, BlockingTimer, Timer};

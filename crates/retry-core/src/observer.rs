@@ -1,6 +1,7 @@
 use core::fmt;
 use core::time::Duration;
 
+use crate::decide::breaker::Circuit;
 use crate::decide::failure::Failure;
 use crate::decide::report::Report;
 
@@ -44,6 +45,8 @@ pub enum Event<'a, E> {
     Retry(Retrying<'a, E>),
     /// A wait ended and the budget postponed the retry, so another wait begins.
     Postponed(Wait),
+    /// A circuit breaker changed to this state.
+    Circuit(Circuit),
     /// The call ended, well or not. A budget's refusal shows as the report's reason.
     #[non_exhaustive]
     Stop {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 use reqwest::Url;
-use retry_core::{Failed, Failure, Kind, Report, StopReason};
+use retry_core::{Failed, Failure, Interrupted, Kind, Report, StopReason};
 use retry_http::Envelope;
 
 use crate::platform::BoxError;
@@ -75,18 +75,24 @@ impl ApiError {
     }
 
     /// The error of a call that has stopped.
-    pub(crate) fn stopped(failed: Failed<Self>, method: &Method, url: &Url) -> Self {
+    pub(crate) fn stopped(failed: Failed<Self>) -> Self {
         let report = *failed;
-        let mut error = failed.into_error().unwrap_or_else(|| {
-            let kind = match report.reason() {
-                StopReason::Cancelled => Kind::Aborted,
-                _ => report.kind().unwrap_or(Kind::Timeout),
-            };
-            Self::new(Failure::transient(kind), None)
-        });
+        let mut error = failed.into_error().unwrap_or_else(|| Self::interrupted(report));
         error.0.report = Some(report);
-        error.0.target = Some(format!("{method} {}", url.origin().ascii_serialization()));
         error
+    }
+
+    fn interrupted(report: Report) -> Self {
+        let failure = Failure::transient(report.kind().unwrap_or(Kind::Timeout));
+        let mut error =
+            Self::new(report.hint().map_or(failure, |hint| failure.with_hint(hint)), None);
+        error.0.report = Some(report);
+        error
+    }
+
+    pub(crate) fn with_target(mut self, method: &Method, url: &Url) -> Self {
+        self.0.target = Some(format!("{method} {}", url.origin().ascii_serialization()));
+        self
     }
 
     pub(crate) fn failure(&self) -> Failure {
@@ -173,10 +179,17 @@ impl ApiError {
     }
 }
 
+impl From<Interrupted> for ApiError {
+    fn from(interrupted: Interrupted) -> Self {
+        Self::interrupted(*interrupted)
+    }
+}
+
 impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.0.target, self.0.report) {
             (Some(target), Some(report)) => write!(f, "{target} {report}")?,
+            (None, Some(report)) => write!(f, "{report}")?,
             _ => write!(f, "{} error", self.kind())?,
         }
         if let Some(status) = self.status() {

@@ -35,7 +35,7 @@ pub use error::ApiError;
 pub use middleware::RetryMiddleware;
 pub use reqwest;
 pub use retry_core::{
-    Attempt, Backoff, Budget, Event, Failure, Interrupted, Jitter, Kind, Observer, Policy,
+    Attempt, Backoff, Breaker, Budget, Event, Failure, Interrupted, Jitter, Kind, Observer, Policy,
     Retrying, StopReason, millis, secs,
 };
 pub use retry_http::{BodyLimits, Mark, Rules, TooLarge};

@@ -13,7 +13,7 @@ use tower_service::Service;
 
 use crate::reissue::{Reissue, Resend, Salvage};
 
-/// Wraps services in [`Retry`]. They all share the retrier's budget.
+/// Wraps services in [`RetryService`]. They all share the retrier's budget.
 #[derive(Debug)]
 pub struct RetryLayer<T, E, H = ()> {
     retrier: Arc<Retrier<T, E>>,
@@ -42,10 +42,10 @@ impl<T, E, H: Clone> Clone for RetryLayer<T, E, H> {
 }
 
 impl<S, T, E, H: Clone> Layer<S> for RetryLayer<T, E, H> {
-    type Service = Retry<S, T, E, H>;
+    type Service = RetryService<S, T, E, H>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        Retry { inner, layer: self.clone() }
+        RetryService { inner, layer: self.clone() }
     }
 }
 
@@ -53,18 +53,18 @@ impl<S, T, E, H: Clone> Layer<S> for RetryLayer<T, E, H> {
 ///
 /// The error type stays the inner service's, so it needs `From<Interrupted>`, as `BoxError` has.
 #[derive(Debug)]
-pub struct Retry<S, T, E, H = ()> {
+pub struct RetryService<S, T, E, H = ()> {
     inner: S,
     layer: RetryLayer<T, E, H>,
 }
 
-impl<S: Clone, T, E, H: Clone> Clone for Retry<S, T, E, H> {
+impl<S: Clone, T, E, H: Clone> Clone for RetryService<S, T, E, H> {
     fn clone(&self) -> Self {
         self.layer.layer(self.inner.clone())
     }
 }
 
-impl<R, S, T, H> Service<Request<R>> for Retry<S, T, S::Error, H>
+impl<R, S, T, H> Service<Request<R>> for RetryService<S, T, S::Error, H>
 where
     S: Service<R, Error: FromInterrupted> + Clone,
     T: Timer,
@@ -100,7 +100,7 @@ type Inner<R, S, T, H> = Call<
 >;
 
 pin_project! {
-    /// The future of [`Retry`]. Dropping it drops the attempt under way.
+    /// The future of [`RetryService`]. Dropping it drops the attempt under way.
     pub struct RetryFuture<R, S: Service<R>, T: Timer, H = ()> {
         #[pin]
         call: Inner<R, S, T, H>,

@@ -23,16 +23,18 @@
 //! backoff, on a clone of the inner service and under the attempt's timeout.
 
 mod any;
+mod breaker;
 #[cfg(feature = "http")]
 mod http;
 mod reissue;
 
 #[cfg(feature = "http")]
 pub use self::http::{
-    Buffered, HttpRetry, HttpRetryFuture, HttpRetryLayer, Replay, ReplayBody, ResponseMode,
+    Buffered, HttpRetryFuture, HttpRetryLayer, HttpRetryService, Replay, ReplayBody, ResponseMode,
     Streamed, Truncated,
 };
-pub use any::{Retry, RetryFuture, RetryLayer};
+pub use any::{RetryFuture, RetryLayer, RetryService};
+pub use breaker::{BreakerFuture, BreakerLayer, BreakerService};
 pub use retry_core::Request;
 #[cfg(feature = "http")]
 pub use retry_http::{BodyLimits, Mark, Rules, TooLarge};

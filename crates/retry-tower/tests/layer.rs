@@ -123,3 +123,26 @@ fn it_runs_on_smol_and_allocates_nothing() {
     assert_eq!(calls(), [Err(None), Ok(())]);
     assert_eq!(allocation_counter::measure(|| _ = calls()).count_total, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_breaker_outside_counts_final_outcomes_and_its_rejection_is_not_retried() {
+    let (inner, retrier) = (Strict::default(), retrier(EXACT).no_budget());
+    let calls = inner.calls.clone();
+    let breaker = retry_tower::BreakerLayer::new(
+        retry_tokio::Breaker::new().min_calls(2).window(secs(1 << 30)),
+        retrier.clone(),
+    );
+    let service = breaker.classify_ok(|_: &()| None).layer(RetryLayer::new(retrier).layer(inner));
+    let call = async || {
+        tokio::spawn(service.clone().oneshot(Request::retryable(())))
+            .await
+            .unwrap()
+            .unwrap_err()
+            .to_string()
+    };
+    assert_eq!([call().await, call().await], ["down"; 2]);
+    assert_eq!(call().await, "rejected by an open circuit breaker: try again in 5.0s");
+    assert_eq!(*calls.lock().unwrap(), 6);
+    sleep(millis(5001)).await;
+    assert_eq!(call().await, "down");
+}

@@ -1,11 +1,21 @@
 use super::atomic::Word;
 use super::setting::{InvalidSetting, invalid, valid};
+use super::streak::Streak;
+use super::time::Instant;
 
 /// Amounts are in thousandths of a token.
 const TOKEN: u32 = 1000;
-const TIMEOUT_COST: u32 = 3 * TOKEN;
+const TIMEOUT_COST: u32 = 2 * TOKEN;
 /// What a refusal or postponement earns, so that a drained client still probes.
 const TRICKLE: u32 = TOKEN / 50;
+/// This many failures in a row, over longer than a blip, are an outage.
+const OUTAGE: u32 = 4;
+
+// The state's fields. All zero is healthy.
+/// The tokens missing from a full budget.
+const DEFICIT: u32 = (1 << RUN_SHIFT) - 1;
+/// How many failures there have been since the last success, up to [`OUTAGE`].
+const RUN_SHIFT: u32 = 28;
 const TRIPPED: u32 = 1 << 31;
 
 /// Only this many of a call's retries are charged or refused.
@@ -14,14 +24,24 @@ pub(crate) const GOVERNED_RETRIES: u32 = 2;
 /// A shared allowance that keeps a crowd of retries from prolonging an outage.
 ///
 /// Failed retries drain it and successes refill it. It never gates a first attempt, and a lone
-/// call on a full budget gets its whole schedule. It takes no lock and reads no clock, and a
+/// call on a full budget gets its whole schedule. It takes no lock, and a
 /// success on a full budget writes nothing. `docs/outages.md` has the rules.
 #[derive(Debug)]
 pub struct Budget {
-    /// The tokens missing from a full budget, and the [`TRIPPED`] bit. Zero is healthy.
     state: Word,
+    streak: Streak,
     pub(crate) capacity: u32,
     pub(crate) refill: u32,
+}
+
+/// A failed call's request to retry.
+pub(crate) struct Ask {
+    pub timed_out: bool,
+    /// It is the call's first failure, and the server gave no hint.
+    pub newcomer: bool,
+    pub first_delay: u64,
+    pub now: Instant,
+    pub wait_end: Instant,
 }
 
 /// What a retry under way has at stake.
@@ -35,18 +55,23 @@ pub(crate) enum Stake {
 }
 
 impl Budget {
-    /// Ten tokens, full, with 0.2 earned by each success.
+    /// Ten tokens, full, with 0.3 earned by each success.
     ///
     /// Ten tokens are few enough that a fleet of a thousand clients cannot hold a server down
-    /// with them. At 0.2, retries that fail stay under a fifth of the calls that succeed.
+    /// with them. At 0.3, a lossy network does not drain them.
     pub const fn new() -> Self {
-        Self { state: Word::new(), capacity: 10 * TOKEN, refill: TOKEN / 5 }
+        Self {
+            state: Word::new(),
+            streak: Streak::new(),
+            capacity: 10 * TOKEN,
+            refill: 3 * TOKEN / 10,
+        }
     }
 
     /// How many tokens a full budget holds.
     ///
     /// # Panics
-    /// Unless `tokens` is from 6, which a lone call can need, to 1,000,000.
+    /// Unless `tokens` is from 4, which a lone call can need, to 100,000.
     #[track_caller]
     pub const fn capacity(self, tokens: u32) -> Self {
         valid!(self.try_capacity(tokens))
@@ -55,8 +80,8 @@ impl Budget {
     /// [`capacity`](Self::capacity) for a value known only at run time.
     pub const fn try_capacity(self, tokens: u32) -> Result<Self, InvalidSetting> {
         match tokens {
-            6..=1_000_000 => Ok(Self { capacity: tokens * TOKEN, ..self.fresh() }),
-            _ => Err(invalid!("capacity", tokens, "from 6 to 1000000")),
+            4..=100_000 => Ok(Self { capacity: tokens * TOKEN, ..self.fresh() }),
+            _ => Err(invalid!("capacity", tokens, "from 4 to 100000")),
         }
     }
 
@@ -81,7 +106,12 @@ impl Budget {
 
     /// A separate, full budget with the same settings.
     pub const fn fresh(&self) -> Self {
-        Self { state: Word::new(), capacity: self.capacity, refill: self.refill }
+        Self {
+            state: Word::new(),
+            streak: Streak::new(),
+            capacity: self.capacity,
+            refill: self.refill,
+        }
     }
 
     /// The tokens left, for a gauge or a test.
@@ -97,7 +127,7 @@ impl Budget {
     }
 
     fn earn(&self, refund: u32) {
-        self.state.update(|state| ((state & !TRIPPED).saturating_sub(self.refill + refund), ()));
+        self.state.update(|state| ((state & DEFICIT).saturating_sub(self.refill + refund), ()));
     }
 
     /// Collects from a failed retry that had not prepaid.
@@ -108,14 +138,22 @@ impl Budget {
 
     /// Asked at a failure, while the call still holds its outcome.
     #[inline]
-    pub(crate) fn refuses(&self, timed_out: bool) -> bool {
-        self.state.update(|state| {
-            let short = self.balance(state) < cost(timed_out);
-            match short && (timed_out || state & TRIPPED != 0) {
+    pub(crate) fn refuses(&self, ask: &Ask) -> bool {
+        let run = |state| (state & !TRIPPED) >> RUN_SHIFT;
+        let standing = self.streak.on_failure(run(self.state.get()) == 0, ask.first_delay, ask.now);
+        let refused = self.state.update(|state| {
+            let state = state + (u32::from(run(state) < OUTAGE) << RUN_SHIFT);
+            let outage = standing.lasting && run(state) == OUTAGE;
+            let short = self.balance(state) < cost(ask.timed_out);
+            match short && (ask.timed_out || outage || state & TRIPPED != 0) {
                 true => ((state | TRIPPED) - TRICKLE, true),
-                false => (state, false),
+                false => (state, outage && standing.crowded && ask.newcomer),
             }
-        })
+        });
+        if !refused {
+            self.streak.on_wait(ask.wait_end);
+        }
+        refused
     }
 
     /// Asked when a wait ends. `None` postpones the retry to the next slot of its schedule.
@@ -137,7 +175,7 @@ impl Budget {
 
     #[inline]
     fn balance(&self, state: u32) -> u32 {
-        self.capacity - (state & !TRIPPED)
+        self.capacity - (state & DEFICIT)
     }
 }
 

@@ -3,6 +3,7 @@
 
 pub(crate) mod atomic;
 pub(crate) mod backoff;
+pub(crate) mod breaker;
 pub(crate) mod budget;
 pub(crate) mod failure;
 pub(crate) mod jitter;
@@ -12,5 +13,6 @@ pub(crate) mod progress;
 pub(crate) mod report;
 pub(crate) mod schedule;
 pub(crate) mod setting;
+mod streak;
 pub(crate) mod terms;
 pub(crate) mod time;

@@ -3,7 +3,7 @@
 
 use core::time::Duration;
 
-use super::budget::{Budget, GOVERNED_RETRIES, Stake};
+use super::budget::{Ask, Budget, GOVERNED_RETRIES, Stake};
 use super::failure::{Failure, Kind};
 use super::jitter::{Jitter, SplitMix64};
 use super::report::{Report, StopReason};
@@ -185,16 +185,24 @@ impl Progress {
             self.rng = SplitMix64::new(terms.seed());
         }
         let mut delay = self.draw(terms, slot);
-        if let Some(hint) = failure.and_then(|failure| failure.hint) {
+        let hint = failure.and_then(|failure| failure.hint);
+        if let Some(hint) = hint {
             delay = self.honour(terms, hint, delay, time_left)?;
         }
         if !fits(delay, time_left) {
             return Err(StopReason::Deadline);
         }
-        if self.governor(terms).is_some_and(|budget| budget.refuses(self.after_timeout())) {
+        let ask = Ask {
+            timed_out: self.after_timeout(),
+            newcomer: slot == 1 && hint.is_none(),
+            first_delay: terms.policy().schedule().backoff.first,
+            now,
+            wait_end: now.plus(delay),
+        };
+        if self.governor(terms).is_some_and(|budget| budget.refuses(&ask)) {
             return Err(StopReason::Budget);
         }
-        (self.phase, self.until) = (Phase::Waiting, now.plus(delay));
+        (self.phase, self.until) = (Phase::Waiting, ask.wait_end);
         Ok(delay)
     }
 

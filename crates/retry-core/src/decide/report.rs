@@ -24,6 +24,8 @@ pub enum StopReason {
     NotIdempotent,
     /// The request's body could not be produced again.
     NotReplayable,
+    /// A [`Breaker`](crate::Breaker) rejected the call. The hint says when to try again.
+    CircuitOpen,
     /// The caller cancelled.
     Cancelled,
 }
@@ -40,6 +42,7 @@ impl StopReason {
             Self::Hint => "hint",
             Self::NotIdempotent => "not_idempotent",
             Self::NotReplayable => "not_replayable",
+            Self::CircuitOpen => "circuit_open",
             Self::Cancelled => "cancelled",
         }
     }
@@ -66,6 +69,19 @@ pub struct Report {
 }
 
 impl Report {
+    pub(crate) const fn rejected(stay_away: u64) -> Self {
+        Self {
+            reason: StopReason::CircuitOpen,
+            attempts: 0,
+            elapsed: 0,
+            kind: Some(Kind::Throttled),
+            may_have_applied: false,
+            hint: Some(stay_away),
+            hint_over_max_delay: false,
+            hint_over_bound: false,
+        }
+    }
+
     /// Why the call ended.
     pub const fn reason(&self) -> StopReason {
         self.reason
@@ -100,7 +116,11 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hint = self.hint().unwrap_or_default();
         match (self.reason, self.kind) {
+            (StopReason::CircuitOpen, _) => {
+                return write!(f, "rejected by an open circuit breaker: try again in {hint:.1?}");
+            }
             (StopReason::Succeeded, _) => f.write_str("succeeded")?,
             (StopReason::Cancelled, _) => f.write_str("cancelled")?,
             (_, None) => f.write_str("not done")?,
@@ -111,7 +131,7 @@ impl fmt::Display for Report {
         let plural = if self.attempts == 1 { "" } else { "s" };
         write!(f, " after {} attempt{plural} in {:.1?}", self.attempts, self.elapsed())?;
         f.write_str(match self.reason {
-            StopReason::Succeeded | StopReason::Cancelled => "",
+            StopReason::Succeeded | StopReason::Cancelled | StopReason::CircuitOpen => "",
             StopReason::Permanent => ": a retry would not help",
             StopReason::Attempts => ": no attempts are left",
             StopReason::Deadline => ": no time is left for another attempt",
@@ -124,7 +144,6 @@ impl fmt::Display for Report {
                     (true, false) => "`max_delay`",
                     (false, _) => "`deadline`",
                 };
-                let hint = self.hint().unwrap_or_default();
                 return write!(
                     f,
                     ": the server asked for a wait of {hint:?}, which needs a longer {settings}"

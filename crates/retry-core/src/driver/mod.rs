@@ -6,6 +6,7 @@
 mod cancel;
 pub(crate) mod engine;
 mod finish;
+mod guarded;
 mod hooks;
 mod operation;
 mod settings;
@@ -14,6 +15,7 @@ pub use cancel::{Cancel, CancelOn, NoCancel};
 pub use finish::{
     Detailed, Finish, FromInterrupted, IntoError, OnInterrupt, Uninterrupted, WithReport,
 };
+pub use guarded::Guarded;
 pub use hooks::{Classify, ClassifyOk, Hooks, Observe, OnRetry, Verdict, Veto, When, WhenOk};
 pub use operation::{
     Function, Manual, Operation, Outcome, Repeat, Running, Start, TryFuture, WithAttempt,

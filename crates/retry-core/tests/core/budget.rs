@@ -35,7 +35,7 @@ fn a_lone_call_gets_its_whole_schedule() {
     for (attempts, failure) in
         [(3, DOWN), (300, DOWN), (3, Failure::timeout()), (300, Failure::timeout())]
     {
-        for budget in [Budget::new(), Budget::new().capacity(6)] {
+        for budget in [Budget::new(), Budget::new().capacity(4)] {
             let report = fail(&budget, EXACT.max_attempts(attempts), failure);
             assert_eq!((report.reason(), report.attempts()), (StopReason::Attempts, attempts));
         }
@@ -45,7 +45,7 @@ fn a_lone_call_gets_its_whole_schedule() {
 #[test]
 fn only_the_first_two_retries_cost_anything() {
     for (failure, left) in
-        [(DOWN, 8.0), (Failure::timeout(), 4.0), (Failure::permanent(Kind::Auth), 10.0)]
+        [(DOWN, 8.0), (Failure::timeout(), 6.0), (Failure::permanent(Kind::Auth), 10.0)]
     {
         let budget = Budget::new();
         fail(&budget, EXACT.max_attempts(20), failure);
@@ -55,7 +55,7 @@ fn only_the_first_two_retries_cost_anything() {
 
 #[test]
 fn above_half_a_retry_pays_on_failure_and_below_it_prepays() {
-    for (lost, under_way, after_success) in [(4, 6.0, 6.2), (5, 4.0, 5.2)] {
+    for (lost, under_way, after_success) in [(4, 6.0, 6.3), (5, 4.0, 5.3)] {
         let budget = missing(lost);
         let mut machine = waiting(&budget, EXACT, DOWN);
         assert_eq!((machine.on_wait_end(T0), budget.tokens()), (Step::Attempt, under_way));
@@ -90,11 +90,11 @@ fn a_retry_is_not_postponed_past_its_schedule_or_deadline() {
 
 #[test]
 fn a_timeout_is_refused_unless_its_cost_is_covered_and_is_never_postponed() {
-    let budget = missing(7);
+    let budget = missing(8);
     let mut machines = [(); 2].map(|()| waiting(&budget, EXACT, Failure::timeout()));
     assert_eq!(machines.each_mut().map(|machine| machine.on_wait_end(T0)), [Step::Attempt; 2]);
     assert_eq!(budget.tokens(), 0.0);
-    assert_eq!(fail(&missing(8), EXACT, Failure::timeout()).attempts(), 1);
+    assert_eq!(fail(&missing(9), EXACT, Failure::timeout()).attempts(), 1);
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn retriers_can_share_a_static_or_counted_budget() {
 
 #[test]
 fn threads_neither_lose_nor_mint_tokens() {
-    let budget = Budget::new().capacity(1_000_000).refill(0.25);
+    let budget = Budget::new().capacity(100_000).refill(0.25);
     (0..5_000).for_each(|_| _ = fail(&budget, EXACT, DOWN));
     std::thread::scope(|scope| {
         for _ in 0..4 {
@@ -150,5 +150,55 @@ fn threads_neither_lose_nor_mint_tokens() {
             });
         }
     });
-    assert_eq!(budget.tokens(), 1_000_000.0 - 10_000.0 - 40_000.0 * 1.75);
+    assert_eq!(budget.tokens(), 100_000.0 - 10_000.0 - 40_000.0 * 1.75);
+}
+
+/// What becomes of a call that first fails `at` this many milliseconds.
+fn newcomer(budget: &Budget, policy: Policy, failure: Failure, at: u64) -> bool {
+    let now = T0 + secs(100) + millis(at);
+    matches!(policy.start(0, now).budget(budget).on_failure(failure, now), Step::Wait(_))
+}
+
+#[test]
+fn in_an_outage_one_call_retries_at_a_time() {
+    let admitted = |policy, failure, times: &[u64]| {
+        let budget = Budget::new();
+        String::from_iter(
+            times.iter().map(|&at| if newcomer(&budget, policy, failure, at) { 'y' } else { 'n' }),
+        )
+    };
+    // A second is still a blip. The last admitted wait then ends at 2,000 ms.
+    assert_eq!(admitted(EXACT, DOWN, &[0, 1, 2, 990, 1000, 1010, 1990, 2010, 2020]), "yyyyynnyn");
+    assert_eq!(admitted(EXACT, DOWN, &[0, 900, 1800, 2700]), "yyyn");
+    // Long after, the old failures are forgotten.
+    assert_eq!(admitted(EXACT, DOWN, &[0, 1, 2, 10_900, 10_901]), "yyyyn");
+    assert_eq!(admitted(EXACT, DOWN, &[0, 1, 2, 11_100, 11_101]), "yyyyy");
+    // A slow schedule calls more a blip, a quick one no less, and a hint is the server's invitation.
+    assert_eq!(
+        admitted(EXACT.backoff(Backoff::constant(secs(9))), DOWN, &[0, 1, 2, 8_900, 9_100]),
+        "yyyyn"
+    );
+    assert_eq!(
+        admitted(EXACT.backoff(Backoff::constant(millis(50))), DOWN, &[0, 1, 2, 980, 990, 1010]),
+        "yyyyyn"
+    );
+    assert_eq!(admitted(EXACT, DOWN.with_hint(secs(5)), &[0, 1, 2, 1500, 1600]), "yyyyy");
+}
+
+#[test]
+fn a_success_ends_an_outage() {
+    let budget = Budget::new();
+    assert_eq!(
+        [0, 1, 999, 1100].map(|at| newcomer(&budget, EXACT, DOWN, at)),
+        [true, true, true, false]
+    );
+    succeed(&budget);
+    assert_eq!([1200, 1201, 1202, 1203].map(|at| newcomer(&budget, EXACT, DOWN, at)), [true; 4]);
+}
+
+#[test]
+fn calls_made_one_after_another_are_refused_only_when_the_tokens_are_gone() {
+    let (retrier, _) = mock(EXACT);
+    let attempts = [(); 7].map(|()| block_on(retrier.run(down).detailed()).unwrap_err().attempts());
+    assert_eq!(attempts, [3, 3, 3, 3, 3, 1, 1]);
 }

@@ -1,5 +1,6 @@
 //! The core's behaviour through its public interface, in invented time.
 
+mod breaker;
 mod budget;
 mod driver;
 mod hints;

@@ -151,8 +151,22 @@ fn an_invalid_setting_is_named_with_its_value_and_range() {
             Backoff::try_exponential(secs(1), f64::NAN).err(),
             "factor is NaN, but must be from 1 to 1000000000",
         ),
-        (Budget::new().try_capacity(5).err(), "capacity is 5, but must be from 6 to 1000000"),
+        (Budget::new().try_capacity(3).err(), "capacity is 3, but must be from 4 to 100000"),
         (Budget::new().try_refill(0.0).err(), "refill is 0, but must be from 0.001 to 1000"),
+        (
+            Breaker::new().try_failure_rate(1.5).err(),
+            "failure_rate is 1.5, but must be from 0.001 to 1",
+        ),
+        (Breaker::new().try_min_calls(0).err(), "min_calls is 0, but must be from 1 to 30000"),
+        (Breaker::new().try_probes(0).err(), "probes is 0, but must be from 1 to 1000"),
+        (
+            Breaker::new().try_window(Duration::ZERO).err(),
+            "window is 0, but must be longer than zero",
+        ),
+        (
+            Breaker::new().try_cool_down(Duration::ZERO).err(),
+            "cool_down is 0, but must be longer than zero",
+        ),
     ];
     for (error, message) in errors {
         assert_eq!(error.unwrap().to_string(), message);

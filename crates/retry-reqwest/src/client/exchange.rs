@@ -1,6 +1,7 @@
 //! One attempt of the API client: send, read the whole body, decode.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -19,7 +20,7 @@ pub(super) struct Exchange<'a, T> {
     sender: Sender<'a>,
     decode: Decode<T>,
     sending: Option<BoxFuture<'a, Result<Response, ApiError>>>,
-    reading: Option<Reading<'a>>,
+    reading: Option<Reading>,
 }
 
 impl<'a, T> Exchange<'a, T> {
@@ -45,7 +46,7 @@ impl<T> Operation for Exchange<'_, T> {
             None => {
                 let sending = this.sending.get_or_insert_with(|| this.sender.send(attempt));
                 let response = ready!(sending.as_mut().poll(cx))?;
-                this.reading.insert(Reading::new(this.sender.client, response)?)
+                this.reading.insert(Reading::new(this.sender.client.clone(), response)?)
             }
         };
         ready!(reading.poll_body(cx))?;
@@ -70,8 +71,8 @@ pub(super) fn invalid(cause: impl Into<BoxError>) -> ApiError {
 }
 
 /// A response whose head has arrived.
-pub(super) struct Reading<'a> {
-    client: &'a Inner,
+pub(super) struct Reading {
+    client: Arc<Inner>,
     head: http::Response<Bytes>,
     /// The failure that the status stands for.
     refusal: Option<Failure>,
@@ -80,19 +81,19 @@ pub(super) struct Reading<'a> {
     collector: Option<Collector>,
 }
 
-impl<'a> Reading<'a> {
-    pub fn new(client: &'a Inner, mut response: Response) -> Result<Self, ApiError> {
+impl Reading {
+    pub fn new(client: Arc<Inner>, mut response: Response) -> Result<Self, ApiError> {
         let (status, length) = (response.status(), response.content_length());
         let mut head = http::Response::new(Bytes::new());
         (*head.status_mut(), *head.headers_mut()) =
             (status, std::mem::take(response.headers_mut()));
         // A redirect that was not followed is no answer either.
         let unusable = (!status.is_success()).then_some(Failure::permanent(Kind::InvalidResponse));
-        let refusal =
-            client.options.shared.rules.classify_status(status, head.headers()).or(unusable);
+        let refusal = client.shared.rules.classify_status(status, head.headers()).or(unusable);
         let body = Box::pin(response.bytes_stream());
+        let collector = Collector::new(client.limits, refusal.is_none(), length);
         let mut reading = Self { client, head, refusal, body, collector: None };
-        match Collector::new(client.options.limits, refusal.is_none(), length) {
+        match collector {
             Ok(collector) => Ok(Self { collector: Some(collector), ..reading }),
             Err(too_large) => Err(reading.fail(invalid(too_large))),
         }
@@ -118,7 +119,7 @@ impl<'a> Reading<'a> {
     pub fn fail(&mut self, trouble: ApiError) -> ApiError {
         self.keep_body();
         let error = self.refusal.map_or(trouble, |refusal| ApiError::new(refusal, None));
-        error.with_response(std::mem::take(&mut self.head), &self.client.options.request_id)
+        error.with_response(std::mem::take(&mut self.head), &self.client.request_id)
     }
 
     fn keep_body(&mut self) {

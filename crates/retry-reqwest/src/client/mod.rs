@@ -4,15 +4,16 @@ mod decode;
 mod exchange;
 mod request;
 mod sender;
+mod target;
 
 use std::fmt;
 use std::sync::Arc;
 
-use http::{Extensions, HeaderName, Method};
-use reqwest::{ClientBuilder, IntoUrl, Request};
+use http::{HeaderName, Method};
+use reqwest::{ClientBuilder, IntoUrl};
 use reqwest_middleware::{ClientWithMiddleware, Middleware};
-use retry_core::{Policy, secs};
-use retry_http::front_end::{HttpRetrier, HttpSettings};
+use retry_core::{Breaker, Policy, secs};
+use retry_http::front_end::{HttpRetrier, PerOrigin};
 use retry_http::{BodyLimits, Rules};
 
 pub use request::ApiRequest;
@@ -20,7 +21,6 @@ pub use request::ApiRequest;
 use crate::error::ApiError;
 use crate::options::retrier_options;
 use crate::platform::{Redirects, Timer, prepare, retrier};
-use crate::transport::origin;
 
 /// An HTTP client whose calls retry safely, end in bounded time, and fail with one [`ApiError`].
 ///
@@ -32,49 +32,21 @@ pub struct ApiClient(Arc<Inner>);
 struct Inner {
     http: ClientWithMiddleware,
     has_middleware: bool,
-    options: Options,
-}
-
-type Reporter = Box<dyn Fn(&ApiError) + Send + Sync>;
-
-struct Options {
     shared: HttpRetrier<Timer, ApiError>,
     limits: BodyLimits,
     request_id: HeaderName,
     reporter: Option<Reporter>,
+    /// The pattern for each origin's breaker.
+    breaker: Option<Breaker>,
+    breakers: PerOrigin<Breaker>,
 }
 
-impl Inner {
-    fn settings<T>(&self, request: &Request, extensions: &Extensions) -> Settings<'_, T> {
-        let judge = |_: &Rules, outcome: &Result<T, ApiError>| {
-            outcome.as_ref().err().map(ApiError::failure)
-        };
-        HttpSettings::new(
-            &self.options.shared,
-            judge,
-            request.method(),
-            origin(request.url()),
-            extensions,
-        )
-    }
-
-    /// Shows a call's final error to the reporter, if something is broken.
-    fn report(&self, error: ApiError) -> ApiError {
-        if let Some(reporter) =
-            self.options.reporter.as_ref().filter(|_| error.kind().is_operational())
-        {
-            reporter(&error);
-        }
-        error
-    }
-}
-
-type Settings<'a, T> = HttpSettings<&'a HttpRetrier<Timer, ApiError>, T, ApiError>;
+type Reporter = Box<dyn Fn(&ApiError) + Send + Sync>;
 
 macro_rules! methods {
     ($($name:ident $method:ident),*) => {$(
         #[doc = concat!("Begins a ", stringify!($method), " request.")]
-        pub fn $name(&self, url: impl IntoUrl) -> ApiRequest<'_> {
+        pub fn $name<'a>(&self, url: impl IntoUrl) -> ApiRequest<'a> {
             self.request(Method::$method, url)
         }
     )*};
@@ -96,19 +68,20 @@ impl ApiClient {
             limits: BodyLimits::new(),
             request_id: HeaderName::from_static("x-request-id"),
             reporter: None,
+            breaker: None,
         }
     }
 
     /// Begins a request.
-    pub fn request(&self, method: Method, url: impl IntoUrl) -> ApiRequest<'_> {
-        ApiRequest::new(&self.0, self.0.http.as_ref().request(method, url))
+    pub fn request<'a>(&self, method: Method, url: impl IntoUrl) -> ApiRequest<'a> {
+        ApiRequest::new(self.0.clone(), self.0.http.as_ref().request(method, url))
     }
 
     methods!(get GET, head HEAD, post POST, put PUT, patch PATCH, delete DELETE);
 
     /// The policy in effect, with its timeout. It can tell a call's worst case.
     pub fn policy(&self) -> Policy {
-        *retry_core::driver::Terms::policy(&self.0.options.shared.retrier)
+        *retry_core::driver::Terms::policy(&self.0.shared.retrier)
     }
 }
 
@@ -122,7 +95,7 @@ fn bounded(policy: Policy) -> Policy {
 
 impl fmt::Debug for ApiClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ApiClient").field(&self.0.options.shared).finish()
+        f.debug_tuple("ApiClient").field(&self.0.shared).finish()
     }
 }
 
@@ -136,6 +109,7 @@ pub struct ApiClientBuilder {
     limits: BodyLimits,
     request_id: HeaderName,
     reporter: Option<Reporter>,
+    breaker: Option<Breaker>,
 }
 
 impl ApiClientBuilder {
@@ -153,6 +127,12 @@ impl ApiClientBuilder {
     /// abort or a 4xx. This is the place for an error tracker.
     pub fn reporter(self, reporter: impl Fn(&ApiError) + Send + Sync + 'static) -> Self {
         Self { reporter: Some(Box::new(reporter)), ..self }
+    }
+
+    /// Gives each origin a circuit breaker with these settings. There is none by default. A call
+    /// that it rejects has the kind `Throttled`, the stop reason `CircuitOpen`, and a hint.
+    pub fn breaker(self, pattern: Breaker) -> Self {
+        Self { breaker: Some(pattern), ..self }
     }
 
     /// Replaces [`BodyLimits::new`].
@@ -185,12 +165,18 @@ impl ApiClientBuilder {
 
     /// Fails if reqwest cannot build its client, as when TLS cannot be set up.
     pub fn build(self) -> Result<ApiClient, ApiError> {
-        let Self { shared, http, redirects, middleware, limits, request_id, reporter } = self;
+        let Self { shared, http, redirects, middleware, limits, request_id, reporter, breaker } =
+            self;
         let http = prepare(http, redirects).build().map_err(ApiError::unsent)?;
         Ok(ApiClient(Arc::new(Inner {
             has_middleware: !middleware.is_empty(),
             http: ClientWithMiddleware::new(http, middleware),
-            options: Options { shared, limits, request_id, reporter },
+            shared,
+            limits,
+            request_id,
+            reporter,
+            breaker,
+            breakers: PerOrigin::default(),
         })))
     }
 }

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::future::{Pending, pending};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Extensions, HeaderName, HeaderValue};
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 use super::decode::{self, Decode};
 use super::exchange::Exchange;
 use super::sender::Sender;
+use super::target::Target;
 use super::{Inner, bounded};
 use crate::error::ApiError;
 use crate::platform::{BoxError, MaybeSend, OnRetry, Rebuild};
@@ -20,16 +22,16 @@ use crate::platform::{BoxError, MaybeSend, OnRetry, Rebuild};
 /// [`response`](Self::response) send it, and differ only in how they decode a success.
 #[must_use = "a request does nothing until you call `json`, `text`, `bytes` or `response`"]
 pub struct ApiRequest<'a, C = Pending<()>> {
-    pub(super) client: &'a Inner,
-    pub(super) builder: RequestBuilder,
-    pub(super) extensions: Extensions,
-    pub(super) rebuild: Option<Rebuild<'a>>,
-    pub(super) on_retry: Option<OnRetry<'a>>,
-    pub(super) cancel: C,
+    client: Arc<Inner>,
+    builder: RequestBuilder,
+    extensions: Extensions,
+    rebuild: Option<Rebuild<'a>>,
+    on_retry: Option<OnRetry<'a>>,
+    cancel: C,
 }
 
 impl<'a> ApiRequest<'a> {
-    pub(super) fn new(client: &'a Inner, builder: RequestBuilder) -> Self {
+    pub(super) fn new(client: Arc<Inner>, builder: RequestBuilder) -> Self {
         Self {
             client,
             builder,
@@ -148,18 +150,29 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     }
 
     async fn send<T>(self, decode: Decode<T>) -> Result<T, ApiError> {
-        let Self { client, builder, extensions, rebuild, mut on_retry, cancel } = self;
+        let Prepared { target, sender, mut on_retry, cancel } = self.prepare()?;
+        let call = Call::new(target.settings(), Exchange::new(sender, decode));
+        let call =
+            call.on_retry(move |retry| on_retry.iter_mut().for_each(|callback| callback(retry)));
+        target.complete(call.cancel_on(cancel).detailed()).await
+    }
+
+    pub(super) fn prepare(self) -> Result<Prepared<'a, C>, ApiError> {
+        let Self { client, builder, extensions, rebuild, on_retry, cancel } = self;
         let mut request = builder.build().map_err(ApiError::unsent)?;
-        let (method, url) = (request.method().clone(), request.url().clone());
-        let settings = client.settings(&request, &extensions);
+        let target = Target::new(client.clone(), &request, extensions);
+        let settings = target.settings::<()>();
         settings.add_key(request.headers_mut());
         let sender = Sender::new(client, request, settings.eligibility(), rebuild);
-        let call = Call::new(settings, Exchange::new(sender, decode))
-            .on_retry(move |retry| on_retry.iter_mut().for_each(|callback| callback(retry)))
-            .cancel_on(cancel)
-            .detailed();
-        call.await.map_err(|failed| client.report(ApiError::stopped(failed, &method, &url)))
+        Ok(Prepared { target, sender, on_retry, cancel })
     }
+}
+
+pub(super) struct Prepared<'a, C> {
+    pub target: Target,
+    pub sender: Sender<'a>,
+    pub on_retry: Option<OnRetry<'a>>,
+    pub cancel: C,
 }
 
 impl<C> fmt::Debug for ApiRequest<'_, C> {

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures_util::future::Either;
 use http::Extensions;
@@ -15,7 +16,7 @@ use crate::platform::{BoxError, BoxFuture, Rebuild, noting_redirects};
 use crate::transport::AlreadyRetried;
 
 pub(super) struct Sender<'a> {
-    pub client: &'a Inner,
+    pub client: Arc<Inner>,
     /// What the next attempt sends. `None` once the only copy has gone.
     pub request: Option<Request>,
     repeats: bool,
@@ -24,7 +25,7 @@ pub(super) struct Sender<'a> {
 
 impl<'a> Sender<'a> {
     pub fn new(
-        client: &'a Inner,
+        client: Arc<Inner>,
         request: Request,
         eligibility: Eligibility,
         rebuild: Option<Rebuild<'a>>,
@@ -38,7 +39,7 @@ impl<'a> Sender<'a> {
     ) -> BoxFuture<'a, Result<Response, ApiError>> {
         let spare = self.request.as_ref().filter(|_| self.repeats).and_then(Request::try_clone);
         let request = std::mem::replace(&mut self.request, spare).expect("a request to send");
-        let client = self.client;
+        let client = self.client.clone();
         let Some(rebuild) = &mut self.rebuild else { return Box::pin(execute(client, request)) };
         let builder = RequestBuilder::from_parts(client.http.as_ref().clone(), request);
         let finishing = rebuild(builder, attempt());
@@ -57,7 +58,7 @@ fn unfinished(error: BoxError) -> ApiError {
     }
 }
 
-async fn execute(client: &Inner, request: Request) -> Result<Response, ApiError> {
+async fn execute(client: Arc<Inner>, request: Request) -> Result<Response, ApiError> {
     let mut extensions = Extensions::new();
     let mut response = pin!(if client.has_middleware {
         extensions.insert(AlreadyRetried);

@@ -68,27 +68,27 @@ impl<T, M: Copy> Clone for HttpRetryLayer<T, M> {
 }
 
 impl<S, T, M: Copy> Layer<S> for HttpRetryLayer<T, M> {
-    type Service = HttpRetry<S, T, M>;
+    type Service = HttpRetryService<S, T, M>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        HttpRetry { inner, layer: self.clone() }
+        HttpRetryService { inner, layer: self.clone() }
     }
 }
 
 /// The service that [`HttpRetryLayer`] makes.
 #[derive(Debug)]
-pub struct HttpRetry<S, T, M = Streamed> {
+pub struct HttpRetryService<S, T, M = Streamed> {
     inner: S,
     layer: HttpRetryLayer<T, M>,
 }
 
-impl<S: Clone, T, M: Copy> Clone for HttpRetry<S, T, M> {
+impl<S: Clone, T, M: Copy> Clone for HttpRetryService<S, T, M> {
     fn clone(&self) -> Self {
         self.layer.layer(self.inner.clone())
     }
 }
 
-impl<B, S, T, M> Service<Request<B>> for HttpRetry<S, T, M>
+impl<B, S, T, M> Service<Request<B>> for HttpRetryService<S, T, M>
 where
     B: ReplayBody,
     S: Service<Request<B>, Error: Into<BoxError>> + Clone,
@@ -181,7 +181,7 @@ type Inner<B, S, T, M, Fut = <S as Service<Request<B>>>::Future> = Call<
 >;
 
 pin_project_lite::pin_project! {
-    /// The future of [`HttpRetry`]. Dropping it drops the attempt under way.
+    /// The future of [`HttpRetryService`]. Dropping it drops the attempt under way.
     pub struct HttpRetryFuture<B, S: Service<Request<B>>, T: Timer, M: ResponseMode<S::Future> = Streamed> {
         #[pin]
         call: Inner<B, S, T, M>,

@@ -301,3 +301,26 @@ async fn attempts_do_not_multiply_over_our_middleware() {
     assert_eq!(api.get(server.url("/")).bytes().await.unwrap_err().attempts(), 3);
     assert_eq!(server.count(), 3);
 }
+
+#[tokio::test]
+async fn each_origin_has_its_own_breaker() {
+    let breaker = Breaker::new().min_calls(4).probes(1).window(secs(1 << 30)).cool_down(secs(1));
+    let api = builder(QUICK.max_attempts(2)).breaker(breaker).build().unwrap();
+    let down = Server::start(Protocol::Http1, |seen| {
+        Reply::status(if seen.index < 8 { 503 } else { 200 })
+    });
+    let missing = Server::script([Reply::status(404)]);
+    for _ in 0..4 {
+        assert_eq!(api.get(down.url("/")).bytes().await.unwrap_err().attempts(), 2);
+    }
+    let error = api.post(down.url("/")).bytes().await.unwrap_err();
+    assert_eq!(
+        (error.stop_reason(), error.attempts(), error.may_have_applied(), down.count()),
+        (StopReason::CircuitOpen, 0, false, 8)
+    );
+    for _ in 0..8 {
+        assert_eq!(api.get(missing.url("/")).bytes().await.unwrap_err().kind(), Kind::NotFound);
+    }
+    tokio::time::sleep(error.hint().unwrap()).await;
+    api.get(down.url("/")).bytes().await.unwrap();
+}

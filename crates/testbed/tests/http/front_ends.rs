@@ -13,7 +13,7 @@ use reqwest_middleware::ClientWithMiddleware;
 use retry_core::{Event, Observer, Policy, Report};
 use retry_reqwest::{ApiClient, Mark, RetryMiddleware, Rules};
 use retry_tokio::TokioTimer;
-use retry_tower::{HttpRetry, HttpRetryLayer};
+use retry_tower::{HttpRetryLayer, HttpRetryService};
 use rustls::pki_types::CertificateDer;
 use testbed::{Protocol, Server};
 use tower::{Layer, ServiceExt};
@@ -22,7 +22,7 @@ type Hyper = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
 
 #[derive(Clone)]
 enum Inner {
-    Tower(HttpRetry<Hyper, TokioTimer>),
+    Tower(HttpRetryService<Hyper, TokioTimer>),
     Middleware(ClientWithMiddleware),
     Api(ApiClient),
 }

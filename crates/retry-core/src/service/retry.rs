@@ -1,32 +1,11 @@
-//! A small `Service` and `Layer` for code without an allocator. For tower, see `retry-tower`.
-
+use super::{Layer, Service};
 use crate::call::Call;
 use crate::decide::failure::Failure;
 use crate::driver::{ClassifyOk, FromInterrupted, Held, Hooks, Manual, Overridden, Terms, Veto};
 use crate::request::Request;
 use crate::timer::Timer;
 
-/// An asynchronous function from a request to a response. Its future may borrow the service.
-pub trait Service<R> {
-    /// What a request that succeeds gives.
-    type Response;
-    /// What a request that fails gives.
-    type Error;
-
-    /// Handles one request. Implement it as an `async fn`.
-    fn call(&mut self, request: R) -> impl Future<Output = Result<Self::Response, Self::Error>>;
-}
-
-/// Wraps a service in another.
-pub trait Layer<S> {
-    /// The wrapping service.
-    type Service;
-
-    /// Wraps `inner`.
-    fn layer(&self, inner: S) -> Self::Service;
-}
-
-/// Wraps services in [`Retry`]. They all share the retrier's budget.
+/// Wraps services in [`RetryService`]. They all share the retrier's budget.
 #[derive(Clone, Debug)]
 pub struct RetryLayer<R, H = ()> {
     retrier: R,
@@ -49,10 +28,10 @@ impl<R: Held + Clone> RetryLayer<R> {
 }
 
 impl<S, R: Clone, H: Clone> Layer<S> for RetryLayer<R, H> {
-    type Service = Retry<S, R, H>;
+    type Service = RetryService<S, R, H>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        Retry { inner, layer: self.clone() }
+        RetryService { inner, layer: self.clone() }
     }
 }
 
@@ -60,12 +39,12 @@ impl<S, R: Clone, H: Clone> Layer<S> for RetryLayer<R, H> {
 ///
 /// Every attempt goes through the whole inner service, so the layers inside this one run again.
 #[derive(Clone, Debug)]
-pub struct Retry<S, R, H = ()> {
+pub struct RetryService<S, R, H = ()> {
     inner: S,
     layer: RetryLayer<R, H>,
 }
 
-impl<Q, S, R, H> Service<Request<Q>> for Retry<S, R, H>
+impl<Q, S, R, H> Service<Request<Q>> for RetryService<S, R, H>
 where
     S: Service<Q, Error: FromInterrupted>,
     R: Held<Timer: Timer, Error = S::Error>,

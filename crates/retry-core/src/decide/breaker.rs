@@ -1,0 +1,302 @@
+use core::ops::Deref;
+use core::time::Duration;
+
+use super::atomic::WideWord;
+use super::failure::{Failure, Kind};
+use super::setting::{InvalidSetting, invalid, valid};
+use super::time::{Instant, nanos};
+
+/// The state of a [`Breaker`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Circuit {
+    /// Calls go through, and their outcomes are counted.
+    Closed,
+    /// Calls are rejected until the cool-down ends.
+    Open,
+    /// A few probes go through. If all succeed it closes, and if one fails it opens.
+    HalfOpen,
+}
+
+impl Circuit {
+    /// A name for logs and metrics, such as `half_open`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Closed => "closed",
+            Self::Open => "open",
+            Self::HalfOpen => "half_open",
+        }
+    }
+}
+
+/// A circuit breaker: it rejects calls at once while most recent ones have failed.
+///
+/// It belongs outside retry, where it counts final outcomes. Only an
+/// [operational](Kind::is_operational) failure counts against it, and an abort does not count at
+/// all. It reads no clock, and its whole state is one atomic word.
+///
+/// ```
+/// use retry_core::{Breaker, Failure, Instant, secs};
+///
+/// let (breaker, t0) = (Breaker::new().min_calls(1), Instant::ZERO);
+/// breaker.admit(t0).unwrap().record(Some(Failure::timeout()), t0);
+/// assert_eq!(breaker.admit(t0 + secs(2)).unwrap_err(), secs(3));
+/// ```
+#[derive(Debug)]
+pub struct Breaker {
+    state: WideWord,
+    /// In thousandths.
+    failure_rate: u32,
+    min_calls: u16,
+    probes: u16,
+    window: u64,
+    cool_down: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// `window` numbers the windows since the clock's origin.
+    Closed {
+        window: u32,
+        calls: u16,
+        failures: u16,
+    },
+    Open {
+        until: Instant,
+    },
+    /// `round` keeps a probe of an earlier half-open period from counting in this one.
+    HalfOpen {
+        round: u32,
+        begun: u16,
+        passed: u16,
+    },
+}
+
+/// The two top bits of the word say which state it holds.
+const TAG: u32 = 62;
+const NUMBER: u32 = u32::MAX >> 2;
+
+impl State {
+    #[inline]
+    fn unpack(word: u64) -> Self {
+        let (number, high, low) = ((word >> 32) as u32 & NUMBER, (word >> 16) as u16, word as u16);
+        match word >> TAG {
+            0 => Self::Closed { window: number, calls: high, failures: low },
+            1 => Self::Open { until: Instant::from_nanos(word << 2) },
+            _ => Self::HalfOpen { round: number, begun: high, passed: low },
+        }
+    }
+
+    #[inline]
+    fn pack(self) -> u64 {
+        let fields = |number: u32, high: u16, low: u16| {
+            u64::from(number) << 32 | u64::from(high) << 16 | u64::from(low)
+        };
+        match self {
+            Self::Closed { window, calls, failures } => fields(window, calls, failures),
+            Self::Open { until } => 1 << TAG | until.as_nanos() >> 2,
+            Self::HalfOpen { round, begun, passed } => 2 << TAG | fields(round, begun, passed),
+        }
+    }
+}
+
+macro_rules! setting {
+    ($(#[$doc:meta])* $name:ident, $try_name:ident($value:ident: $type:ty) if $valid:expr, else $error:expr => $stored:expr) => {
+        $(#[$doc])*
+        #[track_caller]
+        pub const fn $name(self, $value: $type) -> Self {
+            valid!(self.$try_name($value))
+        }
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") for a value known only at run time.")]
+        pub const fn $try_name(self, $value: $type) -> Result<Self, InvalidSetting> {
+            if $valid { Ok(Self { $name: $stored, ..self.fresh() }) } else { Err($error) }
+        }
+    };
+}
+
+impl Breaker {
+    /// Opens when half of at least 20 calls in a 10 s window have failed. After 5 s, three probes
+    /// decide whether it closes.
+    ///
+    /// Twenty calls keep a little bad luck from opening it, and a short cool-down makes a wrong
+    /// opening cheap. A client that makes under two calls a second needs a longer window.
+    pub const fn new() -> Self {
+        let (window, cool_down) = (10_000_000_000, 5_000_000_000);
+        Self {
+            state: WideWord::new(),
+            failure_rate: 500,
+            min_calls: 20,
+            probes: 3,
+            window,
+            cool_down,
+        }
+    }
+
+    setting! {
+        /// The share of failures that opens it. Panics unless it is from 0.001 to 1.
+        failure_rate, try_failure_rate(share: f64) if share >= 0.001 && share <= 1.0,
+        else invalid!("failure_rate", share, "from 0.001 to 1") => (share * 1000.0 + 0.5) as u32
+    }
+
+    setting! {
+        /// How many calls a window needs before it is judged. Panics unless it is from 1 to 30,000.
+        min_calls, try_min_calls(calls: u32) if matches!(calls, 1..=30_000),
+        else invalid!("min_calls", calls, "from 1 to 30000") => calls as u16
+    }
+
+    setting! {
+        /// How many probes must succeed, and so how many run at once. Panics unless it is from 1 to 1,000.
+        probes, try_probes(probes: u32) if matches!(probes, 1..=1000),
+        else invalid!("probes", probes, "from 1 to 1000") => probes as u16
+    }
+
+    setting! {
+        /// The counts start afresh each time this passes. Panics if it is zero.
+        window, try_window(window: Duration) if !window.is_zero(),
+        else invalid!("window", 0, "longer than zero") => nanos(window)
+    }
+
+    setting! {
+        /// How long it stays open. Panics if it is zero.
+        cool_down, try_cool_down(cool_down: Duration) if !cool_down.is_zero(),
+        else invalid!("cool_down", 0, "longer than zero") => nanos(cool_down)
+    }
+
+    /// A separate, closed breaker with the same settings.
+    pub const fn fresh(&self) -> Self {
+        Self { state: WideWord::new(), ..*self }
+    }
+
+    /// The state. An open breaker becomes half-open at the first call after its cool-down.
+    pub fn circuit(&self) -> Circuit {
+        match State::unpack(self.state.get()) {
+            State::Closed { .. } => Circuit::Closed,
+            State::Open { .. } => Circuit::Open,
+            State::HalfOpen { .. } => Circuit::HalfOpen,
+        }
+    }
+
+    /// Lets a call through, or says how long to stay away.
+    #[inline]
+    pub fn admit(&self, now: Instant) -> Result<Permit<&Self>, Duration> {
+        Permit::acquire(self, || now).map(|(permit, _)| permit).map_err(Duration::from_nanos)
+    }
+
+    #[inline]
+    fn change<R>(&self, change: impl Fn(State) -> (State, R)) -> R {
+        self.state.update(|word| {
+            let (state, verdict) = change(State::unpack(word));
+            (state.pack(), verdict)
+        })
+    }
+
+    #[inline]
+    fn count(
+        &self,
+        state: State,
+        probe: Option<u32>,
+        failed: bool,
+        now: Instant,
+    ) -> (State, Option<Circuit>) {
+        let open = (State::Open { until: now.plus(self.cool_down).plus(3) }, Some(Circuit::Open));
+        match (state, probe) {
+            (State::Closed { window, calls, failures }, None) => {
+                let current = (now.as_nanos() / self.window) as u32 & NUMBER;
+                // A thread that read the clock just before the window turned counts in the new one.
+                let (window, calls, failures) = match window.wrapping_sub(current) & NUMBER {
+                    0 | 1 if calls == u16::MAX => (window, calls / 2, failures / 2),
+                    0 | 1 => (window, calls, failures),
+                    _ => (current, 0, 0),
+                };
+                let (calls, failures) = (calls + 1, failures + u16::from(failed));
+                let too_many = u32::from(failures) * 1000 >= u32::from(calls) * self.failure_rate;
+                if too_many && calls >= self.min_calls {
+                    open
+                } else {
+                    (State::Closed { window, calls, failures }, None)
+                }
+            }
+            (State::HalfOpen { round, begun, passed }, Some(own)) if own == round => {
+                match passed + 1 {
+                    _ if failed => open,
+                    passed if passed == self.probes => (State::unpack(0), Some(Circuit::Closed)),
+                    passed => (State::HalfOpen { round, begun, passed }, None),
+                }
+            }
+            // The call began under an earlier state, so it says nothing about this one.
+            _ => (state, None),
+        }
+    }
+}
+
+impl Default for Breaker {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Breaker {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Breaker({})", self.circuit());
+    }
+}
+
+/// Leave to make one call. Dropping it unrecorded counts nothing, and frees a probe's slot.
+#[derive(Debug)]
+#[must_use = "record the call's outcome"]
+pub struct Permit<B: Deref<Target = Breaker>> {
+    breaker: B,
+    /// The round, if this is a probe.
+    probe: Option<u32>,
+}
+
+impl<B: Deref<Target = Breaker>> Permit<B> {
+    /// Also says whether this call made the breaker half-open. A closed one needs no clock.
+    #[inline]
+    pub(crate) fn acquire(breaker: B, now: impl Fn() -> Instant) -> Result<(Self, bool), u64> {
+        let (probe, half_opened) = breaker.change(|state| match state {
+            State::Closed { .. } => (state, Ok((None, false))),
+            State::Open { until } => match until.since(now()) {
+                0 => {
+                    let round = (until.as_nanos() >> 2) as u32 & NUMBER;
+                    (State::HalfOpen { round, begun: 1, passed: 0 }, Ok((Some(round), true)))
+                }
+                left => (state, Err(left)),
+            },
+            State::HalfOpen { begun, .. } if begun == breaker.probes => {
+                (state, Err(breaker.cool_down))
+            }
+            State::HalfOpen { round, begun, passed } => {
+                (State::HalfOpen { round, begun: begun + 1, passed }, Ok((Some(round), false)))
+            }
+        })?;
+        Ok((Self { breaker, probe }, half_opened))
+    }
+
+    /// Counts the call's final outcome, and returns the breaker's new state if that changed it.
+    #[inline]
+    pub fn record(mut self, failure: Option<Failure>, now: Instant) -> Option<Circuit> {
+        let kind = failure.map(|failure| failure.kind());
+        if kind == Some(Kind::Aborted) {
+            return None;
+        }
+        let (probe, failed) = (self.probe.take(), kind.is_some_and(Kind::is_operational));
+        self.breaker.change(|state| self.breaker.count(state, probe, failed, now))
+    }
+}
+
+impl<B: Deref<Target = Breaker>> Drop for Permit<B> {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(own) = self.probe else { return };
+        self.breaker.change(|state| match state {
+            State::HalfOpen { round, begun, passed } if round == own => {
+                (State::HalfOpen { round, begun: begun.saturating_sub(1), passed }, ())
+            }
+            _ => (state, ()),
+        });
+    }
+}
