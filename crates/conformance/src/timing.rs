@@ -6,6 +6,7 @@ use core::pin::pin;
 use core::time::Duration;
 
 use futures_util::future::{Either, select};
+use futures_util::{StreamExt, stream};
 use retry_core::{
     Backoff, Failure, Instant, Jitter, Kind, Layer, Policy, Request, Retrier, RetryLayer, Service,
     StopReason, Timer, millis, secs,
@@ -73,6 +74,18 @@ pub async fn run<T: Timer>(
         assert_eq!(attempts.get(), calls);
     }
     passed("a layer repeats only a marked request");
+
+    // Each connection gives two numbers and then fails.
+    let connect = |last: Option<u32>| {
+        let next = last.map_or(0, |last| last + 1);
+        ready(Ok(stream::iter([Ok(next), Ok(next + 1), Err(FAULT)])))
+    };
+    let (mut numbers, mut expected) = (pin!(quick.reconnect(connect, Clone::clone)), 0..6);
+    while let Some(item) = numbers.next().await {
+        assert_eq!(item.ok(), expected.next());
+    }
+    assert!(expected.is_empty());
+    passed("a stream resumes after each drop");
 }
 
 struct Down<'a>(&'a Cell<u32>);

@@ -165,6 +165,7 @@ pub trait Interruptible {}
 
 impl Interruptible for IntoError {}
 impl Interruptible for Detailed {}
+impl Interruptible for crate::driver::Polled {}
 impl<F> Interruptible for OnInterrupt<F> {}
 impl<R: Interruptible> Interruptible for WithReport<R> {}
 

@@ -25,14 +25,20 @@
 //! | Say how often and how long | [`Policy`], [`Schedule`], [`Backoff`], [`Jitter`] |
 //! | Say what is worth retrying | [`Failure`], [`Kind`] |
 //! | Run an operation | [`Retrier`], [`Call`], [`RetryLayer`] |
+//! | Poll, or keep a stream alive | [`Call::until`], [`Retrier::reconnect`] |
 //! | Learn what happened | [`Report`], [`Interrupted`], [`Failed`], [`Observer`] |
 //! | Protect a struggling server | [`Budget`], [`Breaker`] |
 //! | Test without a runtime | [`Machine`], `MockTimer` |
 //! | Support another runtime | [`Timer`] |
 //!
-//! The crate needs neither `std` nor an allocator. The `std` feature adds `classify_io`,
-//! `MockTimer`, seeds from the operating system and a `Clone` retrier. The `defmt` feature adds
-//! `defmt::Format`.
+//! The crate needs neither `std` nor an allocator. Its features are all off by default:
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `std` | `classify_io`, `MockTimer`, seeds from the operating system, and a `Clone` retrier |
+//! | `serde` | Policies and budgets in TOML, JSON or YAML |
+//! | `tracing`, `metrics` | The observers `Tracing` and `Metrics` |
+//! | `defmt` | `defmt::Format` |
 
 #![no_std]
 
@@ -40,6 +46,8 @@
 extern crate std;
 
 mod call;
+#[cfg(feature = "serde")]
+pub mod config;
 mod decide;
 pub mod driver;
 mod error;
@@ -48,6 +56,7 @@ mod io;
 #[cfg(feature = "std")]
 mod mock;
 mod observer;
+mod reconnect;
 mod request;
 mod retrier;
 mod seed;
@@ -55,7 +64,10 @@ mod service;
 mod shells;
 #[cfg(feature = "std")]
 mod std_time;
+#[cfg(any(feature = "tracing", feature = "metrics"))]
+mod telemetry;
 mod timer;
+mod until;
 
 pub use call::{BlockingCall, Call, RetryCall, retry_blocking_on, retry_on};
 pub use decide::backoff::Backoff;
@@ -76,8 +88,14 @@ pub use io::classify_io;
 #[cfg(feature = "std")]
 pub use mock::{MockSleep, MockTimer};
 pub use observer::{Event, Observer, Retrying, Wait};
+pub use reconnect::Reconnect;
 pub use request::Request;
 pub use retrier::{Retrier, SharedBudget};
 pub use seed::Seed;
 pub use service::{BreakerLayer, BreakerService, Layer, RetryLayer, RetryService, Service};
+#[cfg(feature = "metrics")]
+pub use telemetry::metrics::Metrics;
+#[cfg(feature = "tracing")]
+pub use telemetry::tracing::Tracing;
 pub use timer::{Blocking, BlockingTimer, Timer};
+pub use until::{Limit, Unfinished};

@@ -30,6 +30,8 @@ struct State {
     /// By end, then by order of creation.
     sleepers: BTreeMap<(Instant, u64), Waker>,
     created: u64,
+    /// How often the earliest sleep has been polled since the sleepers last changed.
+    idle_polls: u32,
     waits: Vec<Duration>,
 }
 
@@ -39,7 +41,8 @@ impl MockTimer {
         Self(Arc::default())
     }
 
-    /// A clock that jumps to the end of the earliest sleep, once that sleep has yielded.
+    /// A clock that jumps to the end of the earliest sleep, once that sleep has been polled 32
+    /// times with no other sleep beginning or ending. Until then it keeps yielding.
     ///
     /// It cannot see real I/O, so under an attempt timeout an operation should wait only on
     /// [`sleep`](Self::sleep).
@@ -131,7 +134,10 @@ impl Future for MockSleep {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let Self { timer, key, recorded } = self.get_mut();
         let mut state = timer.state();
-        if state.auto && state.sleepers.keys().next() == Some(key) {
+        let joins = state.sleepers.insert(*key, cx.waker().clone()).is_none();
+        let leads = state.auto && state.sleepers.keys().next() == Some(key);
+        state.idle_polls = if joins { 0 } else { state.idle_polls + u32::from(leads) };
+        if leads && state.idle_polls >= 32 {
             state.now = state.now.max(key.0);
         }
         if state.now >= key.0 {
@@ -139,9 +145,8 @@ impl Future for MockSleep {
             leave(state, key);
             return Poll::Ready(());
         }
-        let yields = state.sleepers.insert(*key, cx.waker().clone()).is_none() && state.auto;
         drop(state);
-        if yields {
+        if leads {
             cx.waker().wake_by_ref();
         }
         Poll::Pending
@@ -157,6 +162,7 @@ impl Drop for MockSleep {
 /// Removes a sleeper. On an automatic clock, it is then the next one's turn.
 fn leave(mut state: MutexGuard<'_, State>, key: &(Instant, u64)) {
     let passes_turn = state.sleepers.remove(key).is_some() && state.auto;
+    state.idle_polls = 0;
     let next = state.sleepers.values().next().filter(|_| passes_turn).cloned();
     drop(state);
     next.into_iter().for_each(Waker::wake);

@@ -43,6 +43,8 @@ pub enum Event<'a, E> {
     },
     /// A wait begins after a failure, and a retry follows it.
     Retry(Retrying<'a, E>),
+    /// A wait begins because the thing being polled is not ready.
+    NotYet(Wait),
     /// A wait ended and the budget postponed the retry, so another wait begins.
     Postponed(Wait),
     /// A circuit breaker changed to this state.

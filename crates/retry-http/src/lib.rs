@@ -14,18 +14,25 @@
 //! assert!(failure.is_some_and(|failure| failure.is_retryable()));
 //! ```
 //!
-//! The features `hyper`, `h2` and `rustls` teach [`classify_error`] those libraries' errors.
+//! The features `hyper`, `h2` and `rustls` teach [`classify_error`] those libraries' errors. The
+//! feature `serde` reads rules from files.
 
 mod collect;
+#[cfg(feature = "serde")]
+mod config;
 mod envelope;
 pub mod front_end;
 mod hint;
 mod origins;
+mod resume;
 mod rules;
 mod transport;
 
 pub use collect::{BodyLimits, TooLarge};
+#[cfg(feature = "serde")]
+pub use config::Config;
 pub use envelope::Envelope;
 pub use hint::parse_hint;
+pub use resume::{ContentRange, Entity};
 pub use rules::{Eligibility, Mark, Rules};
 pub use transport::classify_error;

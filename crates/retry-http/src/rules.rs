@@ -172,7 +172,7 @@ pub(crate) struct Statuses([u64; 16]);
 
 impl Statuses {
     #[inline]
-    fn contains(&self, status: u16) -> bool {
+    pub fn contains(&self, status: u16) -> bool {
         self.0[usize::from(status / 64)] >> (status % 64) & 1 == 1
     }
 

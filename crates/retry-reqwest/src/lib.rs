@@ -29,15 +29,23 @@ mod options;
 mod platform;
 mod transport;
 
+#[cfg(not(target_family = "wasm"))]
+pub use client::Progress;
 pub use client::{ApiClient, ApiClientBuilder, ApiRequest};
 pub use error::ApiError;
 #[cfg(not(target_family = "wasm"))]
 pub use middleware::RetryMiddleware;
 pub use reqwest;
+#[cfg(feature = "metrics")]
+pub use retry_core::Metrics;
+#[cfg(feature = "tracing")]
+pub use retry_core::Tracing;
 pub use retry_core::{
     Attempt, Backoff, Breaker, Budget, Event, Failure, Interrupted, Jitter, Kind, Observer, Policy,
     Retrying, StopReason, millis, secs,
 };
+#[cfg(feature = "serde")]
+pub use retry_http::Config;
 pub use retry_http::{BodyLimits, Mark, Rules, TooLarge};
 #[cfg(target_family = "wasm")]
 pub use retry_wasm::aborted;

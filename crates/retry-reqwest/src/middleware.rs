@@ -35,6 +35,12 @@ impl RetryMiddleware {
         Self { shared: HttpRetrier::new(retrier(policy), Rules::standard()), no_redirects: false }
     }
 
+    #[cfg(feature = "serde")]
+    fn policy(mut self, policy: Policy) -> Self {
+        self.shared.retrier = self.shared.retrier.policy(policy);
+        self
+    }
+
     retrier_options!(Error);
 
     /// States that the client was built with `redirect::Policy::none()`.

@@ -8,6 +8,16 @@ macro_rules! retrier_options {
             self
         }
 
+        /// Takes the policy, the budget and the rules from a file's settings.
+        #[cfg(feature = "serde")]
+        pub fn config(self, config: $crate::Config) -> Self {
+            let builder = self.policy(config.policy).rules(config.rules);
+            match config.budget {
+                Some(pattern) => builder.budget(pattern),
+                None => builder.no_budget(),
+            }
+        }
+
         /// Gives each origin a budget with these settings, in place of the default ones.
         pub fn budget(mut self, pattern: $crate::Budget) -> Self {
             self.shared.retrier = self.shared.retrier.budget(pattern);

@@ -114,6 +114,12 @@ impl<'b> Machine<'b> {
         self.on_setback(Some(&failure), now)
     }
 
+    /// An attempt worked, but the thing being polled is not ready. This spends no budget.
+    #[inline]
+    pub fn on_not_yet(&mut self, now: Instant) -> Step {
+        self.on_setback(None, now)
+    }
+
     /// A wait ended. The answer is another wait if the budget postpones the retry, and a stop if
     /// the wait ran past the deadline.
     #[inline]

@@ -5,6 +5,7 @@ pub(crate) mod atomic;
 pub(crate) mod backoff;
 pub(crate) mod breaker;
 pub(crate) mod budget;
+mod explain;
 pub(crate) mod failure;
 pub(crate) mod jitter;
 pub(crate) mod machine;

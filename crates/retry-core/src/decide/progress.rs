@@ -94,6 +94,11 @@ impl Progress {
     }
 
     #[inline]
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.phase, Phase::Waiting | Phase::Waited)
+    }
+
+    #[inline]
     pub fn wait_end(&self) -> Instant {
         self.until
     }
@@ -233,6 +238,15 @@ impl Progress {
         let delay = self.draw(terms, next);
         (self.phase, self.until) = (Phase::Waiting, now.plus(delay));
         Ok(Some(delay))
+    }
+
+    /// Makes a connection that has dropped count as the attempt under way. A healthy one begins a
+    /// new call, and a brief one keeps its time off the clock.
+    pub fn on_disconnect(&mut self, connected_at: Instant, now: Instant, healthy_after: u64) {
+        match now.since(connected_at) {
+            lasted if lasted < healthy_after => self.start = self.start.plus(lasted),
+            _ => *self = Self { start: now, attempts: 1, phase: Phase::Attempting, ..Self::new() },
+        }
     }
 
     /// Notes a cancellation. An attempt that it cuts short may have been applied.

@@ -24,6 +24,8 @@ pub enum StopReason {
     NotIdempotent,
     /// The request's body could not be produced again.
     NotReplayable,
+    /// A download broke off, and nothing proves that the rest would belong to the same file.
+    NotResumable,
     /// A [`Breaker`](crate::Breaker) rejected the call. The hint says when to try again.
     CircuitOpen,
     /// The caller cancelled.
@@ -42,6 +44,7 @@ impl StopReason {
             Self::Hint => "hint",
             Self::NotIdempotent => "not_idempotent",
             Self::NotReplayable => "not_replayable",
+            Self::NotResumable => "not_resumable",
             Self::CircuitOpen => "circuit_open",
             Self::Cancelled => "cancelled",
         }
@@ -138,6 +141,7 @@ impl fmt::Display for Report {
             StopReason::Budget => ": the retry budget is spent",
             StopReason::NotIdempotent => ": the request is not marked retryable",
             StopReason::NotReplayable => ": the request's body cannot be sent again",
+            StopReason::NotResumable => ": the download cannot be resumed safely",
             StopReason::Hint => {
                 let settings = match (self.hint_over_max_delay, self.hint_over_bound) {
                     (true, true) => "`max_delay` and `deadline`",

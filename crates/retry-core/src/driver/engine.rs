@@ -26,7 +26,8 @@ pub(crate) struct Engine<S, H, R> {
 /// How an attempt ended.
 pub(crate) enum Ended<T, E> {
     With(Result<T, E>),
-    TimedOut,
+    /// It failed with nothing to show, as when it timed out.
+    Lost(Failure),
     /// The call is over without an outcome.
     Stopped(StopReason),
 }
@@ -47,15 +48,37 @@ impl<S: Settings, H, R> Engine<S, H, R> {
         H: Hooks<Op::Value, Op::Error>,
         R: Finish<Op::Value, Op::Error>,
     {
-        let attempting = matches!(self.progress.phase, Phase::Ready | Phase::Attempting);
-        if attempting {
-            let ended = ready!(self.poll_attempt(running.as_mut(), cancel.as_mut(), cx));
-            let (operation, _) = running.as_mut().parts();
-            if let Some(output) = self.settle(ended, operation, cancel.as_mut(), cx) {
-                return Poll::Ready(Some(output));
-            }
+        let ended = match self.progress.is_waiting() {
+            true => None,
+            false => Some(ready!(self.poll_attempt(running.as_mut(), cancel.as_mut(), cx))),
+        };
+        self.poll_after(ended, running, cancel, cx)
+    }
+
+    /// The rest of a round, given an attempt that has just ended or with `None` a wait under way.
+    #[inline]
+    pub fn poll_after<Op, C>(
+        &mut self,
+        ended: Option<Ended<Op::Value, Op::Error>>,
+        mut running: Pin<&mut Running<Op, Alarm<S>>>,
+        mut cancel: Pin<&mut C>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<R::Output>>
+    where
+        Op: Operation,
+        C: Cancel,
+        S: Hooks<Op::Value, Op::Error>,
+        H: Hooks<Op::Value, Op::Error>,
+        R: Finish<Op::Value, Op::Error>,
+    {
+        let just_begun = ended.is_some();
+        if let Some(ended) = ended
+            && let Some(output) =
+                self.settle(ended, running.as_mut().parts().0, cancel.as_mut(), cx)
+        {
+            return Poll::Ready(Some(output));
         }
-        let stop = ready!(self.poll_wait(attempting, running.parts().1, cancel, cx));
+        let stop = ready!(self.poll_wait(just_begun, running.parts().1, cancel, cx));
         Poll::Ready(stop.map(|reason| self.end(None, reason, None)))
     }
 
@@ -92,7 +115,7 @@ impl<S: Settings, H, R> Engine<S, H, R> {
             Poll::Pending => {
                 let Some(end) = progress.timeout(settings, now) else { return Poll::Pending };
                 ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
-                operation.as_mut().salvage().map_or(Ended::TimedOut, Ended::With)
+                operation.as_mut().salvage().map_or(Ended::Lost(Failure::timeout()), Ended::With)
             }
         };
         operation.end_attempt();
@@ -132,7 +155,7 @@ impl<S: Settings, H, R> Engine<S, H, R> {
 
     /// Classifies an attempt's end. `None` means that a wait has begun.
     #[inline]
-    pub fn settle<Op: Operation>(
+    fn settle<Op: Operation>(
         &mut self,
         ended: Ended<Op::Value, Op::Error>,
         operation: Pin<&mut Op>,
@@ -150,7 +173,7 @@ impl<S: Settings, H, R> Engine<S, H, R> {
                 let verdict = self.hooks.classify(&outcome, verdict);
                 (Some(outcome), verdict)
             }
-            Ended::TimedOut => (None, Verdict::Failure(Failure::timeout())),
+            Ended::Lost(failure) => (None, Verdict::Failure(failure)),
             Ended::Stopped(reason) => return Some(self.end(None, reason, None)),
         };
         if verdict == Verdict::Success {
@@ -190,9 +213,9 @@ impl<S: Settings, H, R> Engine<S, H, R> {
             Ok(delay) => {
                 operation.supersede();
                 let wait = Wait { attempt, delay };
-                if let Some(failure) = failure {
-                    self.emit(&Event::Retry(Retrying { wait, failure, error }));
-                }
+                self.emit(&failure.map_or(Event::NotYet(wait), |failure| {
+                    Event::Retry(Retrying { wait, failure, error })
+                }));
                 None
             }
             Err(reason) => {
@@ -202,7 +225,7 @@ impl<S: Settings, H, R> Engine<S, H, R> {
     }
 
     /// `None` means that the next attempt is due. `just_begun` is whether this poll began the wait.
-    pub fn poll_wait<T, E>(
+    fn poll_wait<T, E>(
         &mut self,
         just_begun: bool,
         mut alarm: Pin<&mut Option<Alarm<S>>>,
@@ -242,7 +265,7 @@ impl<S: Settings, H, R> Engine<S, H, R> {
     }
 
     #[inline]
-    pub fn end<T, E>(
+    fn end<T, E>(
         &mut self,
         outcome: Option<Result<T, E>>,
         reason: StopReason,

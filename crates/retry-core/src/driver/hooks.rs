@@ -8,6 +8,8 @@ use crate::observer::{Event, Observer, Retrying};
 pub enum Verdict {
     /// The call is done.
     Success,
+    /// The attempt worked, but the thing being polled is not ready.
+    NotYet,
     /// The attempt failed.
     Failure(Failure),
 }

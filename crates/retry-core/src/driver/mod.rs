@@ -25,5 +25,6 @@ pub use settings::{OneOff, Overridden, Settings};
 pub use crate::decide::terms::{Plan, Terms};
 pub use crate::retrier::Held;
 pub use crate::timer::Clock;
+pub use crate::until::{Polled, Until};
 
 pub(crate) use operation::Single;

@@ -103,6 +103,11 @@ impl<F, Fut> Repeat<F, Fut> {
     pub(crate) fn new(start: F) -> Self {
         Self { start, future: None }
     }
+
+    #[inline]
+    pub(crate) fn start_mut(self: Pin<&mut Self>) -> &mut F {
+        self.project().start
+    }
 }
 
 impl<F, Fut: TryFuture> Outcome for Repeat<F, Fut> {

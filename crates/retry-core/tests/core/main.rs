@@ -2,12 +2,17 @@
 
 mod breaker;
 mod budget;
+mod config;
 mod driver;
 mod hints;
+mod model;
+mod polling;
 mod properties;
+mod reconnect;
 mod results;
 mod schedule;
 mod service;
+mod telemetry;
 mod time;
 
 use std::time::Duration;

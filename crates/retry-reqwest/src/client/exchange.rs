@@ -44,7 +44,9 @@ impl<T> Operation for Exchange<'_, T> {
         let reading = match &mut this.reading {
             Some(reading) => reading,
             None => {
-                let sending = this.sending.get_or_insert_with(|| this.sender.send(attempt));
+                let sending = this
+                    .sending
+                    .get_or_insert_with(|| this.sender.send(attempt, http::HeaderMap::new()));
                 let response = ready!(sending.as_mut().poll(cx))?;
                 this.reading.insert(Reading::new(this.sender.client.clone(), response)?)
             }

@@ -1,6 +1,8 @@
 //! The API client and its builder.
 
 mod decode;
+#[cfg(not(target_family = "wasm"))]
+mod download;
 mod exchange;
 mod request;
 mod sender;
@@ -16,6 +18,8 @@ use retry_core::{Breaker, Policy, secs};
 use retry_http::front_end::{HttpRetrier, PerOrigin};
 use retry_http::{BodyLimits, Rules};
 
+#[cfg(not(target_family = "wasm"))]
+pub use download::Progress;
 pub use request::ApiRequest;
 
 use crate::error::ApiError;

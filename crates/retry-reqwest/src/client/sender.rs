@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::Either;
-use http::Extensions;
+use http::{Extensions, HeaderMap};
 use reqwest::{Request, RequestBuilder, Response};
 use retry_core::{Attempt, Failure};
 use retry_http::Eligibility;
@@ -33,12 +33,23 @@ impl<'a> Sender<'a> {
         Self { client, request: Some(request), repeats: eligibility != Eligibility::Never, rebuild }
     }
 
+    /// Whether the request has a body that can be sent only once.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn is_one_shot(&self) -> bool {
+        self.request
+            .as_ref()
+            .is_none_or(|request| request.body().is_some_and(|body| body.as_bytes().is_none()))
+    }
+
+    /// `extra` replaces any headers of the same names, in this attempt only.
     pub fn send(
         &mut self,
         attempt: impl FnOnce() -> Attempt,
+        extra: HeaderMap,
     ) -> BoxFuture<'a, Result<Response, ApiError>> {
         let spare = self.request.as_ref().filter(|_| self.repeats).and_then(Request::try_clone);
-        let request = std::mem::replace(&mut self.request, spare).expect("a request to send");
+        let mut request = std::mem::replace(&mut self.request, spare).expect("a request to send");
+        request.headers_mut().extend(extra);
         let client = self.client.clone();
         let Some(rebuild) = &mut self.rebuild else { return Box::pin(execute(client, request)) };
         let builder = RequestBuilder::from_parts(client.http.as_ref().clone(), request);

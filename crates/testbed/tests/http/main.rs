@@ -1,6 +1,7 @@
 //! The HTTP crates against real servers on loopback.
 
 mod api;
+mod download;
 mod front_ends;
 mod ledger;
 mod middleware;

@@ -1,0 +1,95 @@
+use tracing::{Level, event};
+
+use super::error_type;
+use crate::decide::breaker::Circuit;
+use crate::decide::report::StopReason;
+use crate::observer::{Event, Observer};
+
+/// An observer that emits `tracing` events with the target `retry`, inside the caller's span.
+#[derive(Clone, Copy, Debug)]
+pub struct Tracing {
+    name: &'static str,
+    http: bool,
+}
+
+impl Tracing {
+    /// `name` says what is being called, as the field `retry.name`.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, http: false }
+    }
+
+    /// The same, with OpenTelemetry's `http.request.resend_count` once a request is resent.
+    pub const fn http(name: &'static str) -> Self {
+        Self { name, http: true }
+    }
+}
+
+impl<E> Observer<E> for Tracing {
+    fn observe(&self, event: &Event<'_, E>) {
+        let resent = |attempt: u32| (self.http && attempt > 1).then(|| attempt - 1);
+        macro_rules! emit {
+            ($level:ident, $($rest:tt)*) => {
+                event!(target: "retry", Level::$level, retry.name = self.name, $($rest)*)
+            };
+        }
+        match event {
+            Event::Attempt { number } => {
+                emit!(
+                    TRACE,
+                    retry.attempt = number,
+                    http.request.resend_count = resent(*number),
+                    "attempt"
+                )
+            }
+            // A retry or a stop follows, with the same facts.
+            Event::Failure { .. } => {}
+            Event::Retry(retry) => emit!(
+                WARN,
+                retry.attempt = retry.attempt(),
+                retry.delay = retry.delay().as_secs_f64(),
+                http.request.resend_count = resent(retry.attempt()),
+                "error.type" = retry.failure().kind().as_str(),
+                "retrying"
+            ),
+            Event::NotYet(wait) => emit!(
+                DEBUG,
+                retry.attempt = wait.attempt(),
+                retry.delay = wait.delay().as_secs_f64(),
+                "not yet"
+            ),
+            Event::Postponed(wait) => emit!(
+                WARN,
+                retry.attempt = wait.attempt(),
+                retry.delay = wait.delay().as_secs_f64(),
+                "postponed by the budget"
+            ),
+            Event::Circuit(Circuit::Open) => {
+                emit!(WARN, retry.circuit = "open", "circuit breaker changed")
+            }
+            Event::Circuit(circuit) => {
+                emit!(INFO, retry.circuit = circuit.as_str(), "circuit breaker changed")
+            }
+            Event::Stop { report, .. } => {
+                macro_rules! stop {
+                    ($level:ident) => {
+                        emit!(
+                            $level,
+                            retry.attempts = report.attempts(),
+                            retry.stop = report.reason().as_str(),
+                            http.request.resend_count = resent(report.attempts()),
+                            "error.type" = error_type(report),
+                            "{report}"
+                        )
+                    };
+                }
+                match report.reason() {
+                    StopReason::Succeeded | StopReason::Cancelled | StopReason::CircuitOpen => {
+                        stop!(DEBUG)
+                    }
+                    _ if report.kind().is_some_and(|kind| kind.is_operational()) => stop!(ERROR),
+                    _ => stop!(INFO),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+use std::future::ready;
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use metrics_util::debugging::{DebugValue, DebuggingRecorder};
+use pollster::block_on;
+
+use super::*;
+
+struct Down;
+
+impl Service<()> for Down {
+    type Response = ();
+    type Error = io::Error;
+
+    async fn call(&mut self, (): ()) -> io::Result<()> {
+        Err(io::ErrorKind::ConnectionReset.into())
+    }
+}
+
+/// An abort, a miss, a poll, an outage that drains the budget, and a breaker that opens and probes.
+fn eventful(observer: impl Observer<io::Error> + Send + Sync + 'static) {
+    let (retrier, timer) = mock(EXACT);
+    let retrier = retrier.classify(classify_io).budget(Budget::new().capacity(4)).observe(observer);
+    let fail = |kind: io::ErrorKind| move || ready(Err::<(), _>(io::Error::new(kind, "SECRET")));
+    let _ = block_on(
+        retrier.run(std::future::pending::<io::Result<()>>).cancel_on(timer.sleep(secs(1))),
+    );
+    let _ = block_on(retrier.run(fail(io::ErrorKind::NotFound)));
+    let _ = block_on(
+        retrier
+            .run_with(|attempt| ready(Ok(attempt.number())))
+            .until(|&n| n == 2, Limit::attempts(2)),
+    );
+    let down = || retrier.run(fail(io::ErrorKind::ConnectionReset));
+    let _ = block_on(futures_util::future::join_all([down(), down(), down(), down(), down()]));
+    let _ = block_on(down());
+    let breaker = Breaker::new().min_calls(1);
+    let mut service = BreakerLayer::new(&breaker, &retrier).layer(Down);
+    for wait in [0, 0, 5] {
+        timer.advance(secs(wait));
+        let _ = block_on(service.call(()));
+    }
+}
+
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<u8>>>);
+
+impl io::Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn traced(observer: Tracing) -> String {
+    let log = Log::default();
+    let writer = log.clone();
+    let subscriber = tracing_subscriber::fmt().without_time().with_max_level(tracing::Level::TRACE);
+    tracing::subscriber::with_default(
+        subscriber.with_writer(move || writer.clone()).finish(),
+        || eventful(observer),
+    );
+    String::from_utf8(log.0.lock().unwrap().clone()).unwrap().replace(" retry.name=\"db\"", "")
+}
+
+#[test]
+fn tracing_tells_the_story_at_the_right_levels() {
+    let log = traced(Tracing::http("db"));
+    for line in [
+        "DEBUG retry: cancelled after 1 attempt in 1.0s retry.attempts=1 retry.stop=\"cancelled\"\n",
+        " INFO retry: failed (not_found) after 1 attempt",
+        "DEBUG retry: not yet retry.attempt=1 retry.delay=1.0\n",
+        "TRACE retry: attempt retry.attempt=1\n",
+        "TRACE retry: attempt retry.attempt=2 http.request.resend_count=1\n",
+        " WARN retry: retrying retry.attempt=1 retry.delay=1.0 error.type=\"network\"\n",
+        " WARN retry: postponed by the budget retry.attempt=1 retry.delay=2.0\n",
+        "ERROR retry: failed (network) after 1 attempt in 0.0ns: the retry budget is spent retry.attempts=1 retry.stop=\"budget\" error.type=\"network\"\n",
+        " WARN retry: circuit breaker changed retry.circuit=\"open\"\n",
+        "DEBUG retry: rejected by an open circuit breaker",
+        " INFO retry: circuit breaker changed retry.circuit=\"half_open\"\n",
+    ] {
+        assert!(log.contains(line), "{line:?} is not in:\n{log}");
+    }
+    assert!(!log.contains("SECRET") && !traced(Tracing::new("db")).contains("resend_count"));
+}
+
+#[test]
+fn metrics_count_each_event() {
+    let recorder = DebuggingRecorder::new();
+    metrics::with_local_recorder(&recorder, || eventful(Metrics::new("db")));
+    let recorded =
+        recorder.snapshotter().snapshot().into_vec().into_iter().map(|(key, _, _, value)| {
+            let labels = Vec::from_iter(key.key().labels().map(metrics::Label::value)).join(",");
+            let count = match value {
+                DebugValue::Counter(count) => count,
+                DebugValue::Histogram(values) => values.len() as u64,
+                DebugValue::Gauge(_) => unreachable!(),
+            };
+            format!("{} {labels} {count}", key.key().name())
+        });
+    // Four tokens cover four of the five parallel calls. The fifth is postponed, and so makes two attempts.
+    let expected = [
+        "retry.attempts db 19",
+        "retry.call.duration db 10",
+        "retry.calls db,attempts,network 5",
+        "retry.calls db,budget,network 1",
+        "retry.calls db,cancelled 1",
+        "retry.calls db,circuit_open,throttled 1",
+        "retry.calls db,permanent,not_found 1",
+        "retry.calls db,succeeded 1",
+        "retry.circuit.changes db,half_open 1",
+        "retry.circuit.changes db,open 2",
+        "retry.failures db,network 15",
+        "retry.failures db,not_found 1",
+        "retry.postponements db 1",
+        "retry.wait.duration db 9",
+    ];
+    assert_eq!(Vec::from_iter(std::collections::BTreeSet::from_iter(recorded)), expected);
+}

@@ -1,0 +1,184 @@
+//! A small curl that retries safely: `cargo run --example fetch -- --help`.
+
+use std::error::Error as _;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use http::{HeaderName, HeaderValue, Method};
+use indicatif::{ProgressBar, ProgressStyle};
+use retry_reqwest::{ApiClient, ApiError, ApiRequest, Config, Kind, Mark};
+
+/// Fetches a URL, and retries where that is safe. The body goes to stdout, and each retry to stderr.
+///
+/// It exits 1 if the request fails, 2 on bad arguments, and 130 on Ctrl-C.
+#[derive(Parser)]
+#[command(name = "fetch")]
+struct Options {
+    /// The method [default: GET, or POST with -d]
+    #[arg(short = 'X', value_name = "METHOD")]
+    method: Option<String>,
+    /// A header; repeat it for more
+    #[arg(short = 'H', value_name = "K: V")]
+    headers: Vec<String>,
+    /// The request's body
+    #[arg(short = 'd', value_name = "BODY", allow_hyphen_values = true)]
+    body: Option<String>,
+    /// Download to FILE, resuming after a break
+    #[arg(short = 'o', value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The request is safe to repeat, whatever its method
+    #[arg(long)]
+    idempotent: bool,
+    /// The most attempts, the first included [default: 3]
+    #[arg(long, value_name = "N")]
+    attempts: Option<u32>,
+    /// The time for each attempt, or with -o for a stall [default: 10s]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// The time for the whole call, or with -o for a spell without progress
+    #[arg(long, value_parser = humantime::parse_duration)]
+    deadline: Option<Duration>,
+    /// A TOML policy file. The options above override it
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Print the policy's schedule and send nothing
+    #[arg(long)]
+    explain: bool,
+    #[arg(required_unless_present = "explain")]
+    url: Option<String>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let Err(error) = run(Options::parse()).await else { return ExitCode::SUCCESS };
+    match error.downcast_ref::<ApiError>() {
+        Some(error) if error.kind() == Kind::Aborted => ExitCode::from(130),
+        Some(failure) => {
+            eprintln!("fetch: {error:#}\n{}", logfmt(failure));
+            ExitCode::from(1)
+        }
+        None => {
+            eprintln!("fetch: {}", format!("{error:#}").trim_end());
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn run(options: Options) -> Result<()> {
+    let api = ApiClient::builder().config(options.config()?).build()?;
+    let Some(url) = options.url.as_ref().filter(|_| !options.explain) else {
+        return print(format!("{}\n", api.policy()).as_bytes());
+    };
+    // It draws only on a terminal.
+    let bar =
+        if options.output.is_some() { ProgressBar::no_length() } else { ProgressBar::hidden() };
+    bar.set_style(ProgressStyle::with_template(
+        "{wide_bar} {bytes}/{total_bytes} {bytes_per_sec}",
+    )?);
+    let request = options.request(&api, url)?.on_retry(|retry| {
+        let causes = std::iter::successors(retry.error().and_then(ApiError::source), |&error| {
+            error.source()
+        });
+        bar.suspend(|| {
+            eprintln!(
+                "{retry}{}",
+                causes.last().map(|root| format!(": {root}")).unwrap_or_default()
+            )
+        });
+    });
+    let request = request.cancel_on(tokio::signal::ctrl_c());
+    let Some(path) = &options.output else { return print(&request.bytes().await?) };
+    let saved = request.download_to(path, |progress| {
+        progress.total.into_iter().for_each(|total| bar.set_length(total));
+        bar.set_position(progress.bytes);
+    });
+    let saved = saved.await;
+    bar.finish_and_clear();
+    Ok(saved.map(drop)?)
+}
+
+impl Options {
+    fn config(&self) -> Result<Config> {
+        let read = |path: &PathBuf| anyhow::Ok(toml::from_str(&std::fs::read_to_string(path)?)?);
+        let file = self
+            .policy
+            .as_ref()
+            .map(|path| read(path).with_context(|| format!("cannot read {path:?}")));
+        let mut config: Config = file.transpose()?.unwrap_or_default();
+        let timeout = self.timeout.or(config.policy.get_attempt_timeout());
+        config.policy =
+            config.policy.try_attempt_timeout(timeout.unwrap_or(Duration::from_secs(10)))?;
+        if let Some(attempts) = self.attempts {
+            config.policy = config.policy.try_max_attempts(attempts)?;
+        }
+        if let Some(deadline) = self.deadline {
+            config.policy = config.policy.try_deadline(deadline)?;
+        }
+        Ok(config)
+    }
+
+    fn request<'a>(&self, api: &ApiClient, url: &str) -> Result<ApiRequest<'a>> {
+        let method = match &self.method {
+            Some(method) => method.to_ascii_uppercase().parse().context("-X is not a method")?,
+            None if self.body.is_some() => Method::POST,
+            None => Method::GET,
+        };
+        // No message quotes the URL or a header, since either may hold a secret.
+        let url = reqwest::Url::parse(url).context("the URL is not valid")?;
+        anyhow::ensure!(
+            matches!(url.scheme(), "http" | "https"),
+            "the URL must begin with http:// or https://"
+        );
+        let mut request = api.request(method, url);
+        for (header, number) in self.headers.iter().zip(1..) {
+            let parse = |(name, value): (&str, &str)| {
+                Some((
+                    name.trim().parse::<HeaderName>().ok()?,
+                    value.trim().parse::<HeaderValue>().ok()?,
+                ))
+            };
+            let (name, value) = header
+                .split_once(':')
+                .and_then(parse)
+                .with_context(|| format!("header {number} is not of the form 'Name: value'"))?;
+            request = request.header(name, value);
+        }
+        if let Some(body) = &self.body {
+            request = request.body(body.clone());
+        }
+        Ok(if self.idempotent { request.mark(Mark::Retryable) } else { request })
+    }
+}
+
+fn print(bytes: &[u8]) -> Result<()> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+        // A reader such as `head` has had enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
+}
+
+/// Quotes and escapes any of the server's text that could break the line or the terminal.
+fn logfmt(error: &ApiError) -> String {
+    let fields = [
+        ("kind", Some(error.kind().to_string())),
+        ("attempts", Some(error.attempts().to_string())),
+        ("status", error.status().map(|status| status.as_u16().to_string())),
+        ("code", error.code().map(str::to_owned)),
+        ("request_id", error.request_id().map(str::to_owned)),
+        ("stop", Some(error.stop_reason().to_string())),
+        ("may_have_applied", Some(error.may_have_applied().to_string())),
+    ];
+    let is_bare = |value: &str| {
+        !value.is_empty() && value.chars().all(|c| c.is_ascii_graphic() && !"\"=\\".contains(c))
+    };
+    let fields = fields.into_iter().filter_map(|(name, value)| match value? {
+        value if is_bare(&value) => Some(format!(" {name}={value}")),
+        value => Some(format!(" {name}={value:?}")),
+    });
+    format!("failed{}", String::from_iter(fields))
+}

@@ -1,0 +1,106 @@
+//! The `fetch` example, as a process. `cargo test` builds it.
+
+#![cfg(unix)]
+
+use std::process::Stdio;
+
+use testbed::{Ending, Reply, Server};
+use tokio::process::{Child, Command};
+
+fn spawn(args: &[&str]) -> Child {
+    let mut command =
+        Command::new(std::env::current_exe().unwrap().with_file_name("../examples/fetch"));
+    command.args(args).env("NO_PROXY", "*").env_remove("RUST_BACKTRACE");
+    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+async fn finish(child: Child) -> (i32, String, String) {
+    let output = child.wait_with_output().await.unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+async fn fetch(args: &[&str]) -> (i32, String, String) {
+    finish(spawn(args)).await
+}
+
+#[tokio::test]
+async fn the_body_goes_to_stdout_and_retries_to_stderr() {
+    let server = Server::script([Reply::Reset, Reply::ok("hello")]);
+    let (code, out, err) =
+        fetch(&["-X", "put", "-H", "X-A: b: c", "-d", "-1", "--idempotent", &server.url("/")])
+            .await;
+    assert_eq!((code, &out[..], err.lines().count()), (0, "hello", 1), "{err}");
+    let seen = &server.seen()[1];
+    assert_eq!(
+        (seen.method.as_str(), seen.headers["x-a"].as_bytes(), &seen.body[..]),
+        ("PUT", &b"b: c"[..], &b"-1"[..])
+    );
+}
+
+#[tokio::test]
+async fn a_failure_ends_in_one_logfmt_line() {
+    let server = Server::start(testbed::Protocol::Http1, |seen| {
+        let code = if seen.method == "GET" { "BUSY" } else { r#"a \"b\"\n\u001b"# };
+        Reply::status(503)
+            .header("x-request-id", format!("r{}", seen.index + 1))
+            .body(format!(r#"{{"error":{{"code":"{code}"}}}}"#))
+    });
+    let (code, out, err) = fetch(&[&server.url("/?key=SECRET")]).await;
+    let expected = "failed kind=server attempts=3 status=503 code=BUSY request_id=r3 stop=attempts may_have_applied=true";
+    assert_eq!(
+        (code, &out[..], err.lines().last(), err.contains("SECRET")),
+        (1, "", Some(expected), false)
+    );
+    let (_, _, err) = fetch(&["-d", "order", &server.url("/")]).await;
+    let expected = r#"failed kind=server attempts=1 status=503 code="a \"b\"\n\u{1b}" request_id=r4 stop=not_idempotent may_have_applied=true"#;
+    assert_eq!((err.lines().last(), err.lines().count()), (Some(expected), 2));
+}
+
+#[tokio::test]
+async fn ctrl_c_exits_130_in_silence() {
+    let server = Server::script([Reply::Stall]);
+    let child = spawn(&[&server.url("/")]);
+    server.until_seen(1).await;
+    Command::new("kill").args(["-INT", &child.id().unwrap().to_string()]).status().await.unwrap();
+    assert_eq!(finish(child).await, (130, String::new(), String::new()));
+}
+
+#[tokio::test]
+async fn options_override_a_policy_file_and_explain_shows_the_result() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().to_str().unwrap();
+    std::fs::write(path, "max_attempts = 9\njitter = 'none'").unwrap();
+    let (code, out, _) =
+        fetch(&["--policy", path, "--attempts", "2", "--timeout", "1.5s", "--explain"]).await;
+    assert!(
+        code == 0
+            && out.starts_with("2 attempts, each of at most 1.5s\nwait 1: 1s\n")
+            && out.ends_with("worst case: 4s\n"),
+        "{out}"
+    );
+    std::fs::write(path, "deadline = 30").unwrap();
+    for (args, message) in [
+        (&["--policy", path, "--explain"][..], "deadline is 30, but must be a duration"),
+        (&["--attempts", "0", "--explain"], "max_attempts is 0"),
+        (&["-H", "SECRET", "http://127.0.0.1/"], "header 1 is not of the form"),
+        (&["SECRET"], "the URL is not valid"),
+    ] {
+        let (code, _, err) = fetch(args).await;
+        assert!(code == 2 && err.contains(message) && !err.contains("SECRET"), "{err}");
+    }
+}
+
+#[tokio::test]
+async fn it_downloads_to_a_file() {
+    let server = Server::script([Reply::ok("ha").ending(Ending::Cut), Reply::ok("whole")]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let (code, out, _) = fetch(&["-o", file.path().to_str().unwrap(), &server.url("/")]).await;
+    assert_eq!(
+        (code, out, std::fs::read_to_string(file.path()).unwrap()),
+        (0, String::new(), "whole".into())
+    );
+}

@@ -1,0 +1,240 @@
+use std::path::Path;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use retry_reqwest::*;
+use testbed::{Ending, Protocol, Reply, Seen, Server};
+
+use super::api::{api, builder, gzip};
+use super::{IMPATIENT, QUICK};
+
+const V1: &str = "0123456789abcdefghij";
+const V2: &str = "ZYXWVUTSRQPONMLKJIHG";
+
+fn tagged(tag: &str, body: impl Into<Bytes>) -> Reply {
+    Reply::ok(body).header("etag", format!("\"{tag}\""))
+}
+
+/// The first eight bytes of `V1`, and then a break.
+fn broken(reply: Reply, ending: Ending) -> Reply {
+    reply.body(&V1[..8]).header("content-length", V1.len()).ending(ending)
+}
+
+fn part(tag: &str, range: &str, body: impl Into<Bytes>) -> Reply {
+    Reply::status(206)
+        .header("etag", format!("\"{tag}\""))
+        .header("content-range", format!("bytes {range}"))
+        .body(body)
+}
+
+fn asked_from(seen: &Seen) -> Option<usize> {
+    seen.headers
+        .get("range")?
+        .to_str()
+        .unwrap()
+        .strip_prefix("bytes=")?
+        .strip_suffix('-')?
+        .parse()
+        .ok()
+}
+
+fn files(dir: &Path) -> Vec<String> {
+    dir.read_dir()
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())
+        .collect()
+}
+
+/// Downloads over a file that says "old". Returns the error, and every file in the directory.
+async fn save(request: ApiRequest<'_, impl Future>) -> (Option<ApiError>, Vec<String>) {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("file"), "old").unwrap();
+    (request.download_to(dir.path().join("file"), |_| ()).await.err(), files(dir.path()))
+}
+
+async fn stream(request: ApiRequest<'static>) -> (String, Option<ApiError>) {
+    let items = tokio::spawn(request.download().collect::<Vec<_>>()).await.unwrap();
+    let bytes = Vec::from_iter(items.iter().flatten().flatten().copied());
+    (String::from_utf8(bytes).unwrap(), items.into_iter().find_map(Result::err))
+}
+
+#[tokio::test]
+async fn a_break_resumes_where_it_left_off() {
+    let (first, rest) = (tagged("1", ""), part("1", "8-19/20", &V1[8..]));
+    let dated = |reply: Reply| reply.header("last-modified", "Sun, 06 Nov 1994 08:49:37 GMT");
+    let undated_rest = Reply::status(206).header("content-range", "bytes 8-19/20").body(&V1[8..]);
+    let scripts = [
+        (vec![broken(first.clone(), Ending::Cut), rest.clone()], vec![None, Some(8)]),
+        (vec![broken(first.clone(), Ending::Stall), rest.clone()], vec![None, Some(8)]),
+        (vec![tagged("1", &V1[..8]).ending(Ending::Cut), rest.clone()], vec![None, Some(8)]),
+        (
+            vec![broken(dated(Reply::status(200)), Ending::Cut), dated(undated_rest)],
+            vec![None, Some(8)],
+        ),
+        (
+            vec![Reply::Stall, broken(first.clone(), Ending::Cut), Reply::status(503), rest],
+            vec![None, None, Some(8), Some(8)],
+        ),
+        (
+            vec![
+                broken(first, Ending::Cut),
+                part("1", "8-9/20", &V1[8..10]),
+                part("1", "10-19/20", &V1[10..]),
+            ],
+            vec![None, Some(8), Some(10)],
+        ),
+    ];
+    join_all(scripts.map(async |(script, asked)| {
+        let (to_file, to_stream, api) =
+            (Server::script(script.clone()), Server::script(script), api(IMPATIENT));
+        assert_eq!(save(api.get(to_file.url("/"))).await.1, [V1], "{asked:?}");
+        assert!(matches!(stream(api.get(to_stream.url("/"))).await, (text, None) if text == V1));
+        assert_eq!(Vec::from_iter(to_file.seen().iter().map(asked_from)), asked);
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn without_proof_a_file_starts_over_and_a_stream_fails() {
+    let first = broken(tagged("1", ""), Ending::Cut);
+    let invalid = (Kind::InvalidResponse, StopReason::Permanent);
+    let scripts = [
+        (vec![broken(Reply::status(200), Ending::Cut)], (Kind::Network, StopReason::NotResumable)),
+        (
+            vec![broken(Reply::status(200).header("etag", "W/\"1\""), Ending::Cut)],
+            (Kind::Network, StopReason::NotResumable),
+        ),
+        (vec![first.clone()], invalid),
+        (vec![first.clone(), part("2", "8-19/20", &V2[8..])], invalid),
+        (vec![first.clone(), part("1", "4-19/20", &V1[4..])], invalid),
+        (vec![first.clone(), part("1", "8-29/30", "x".repeat(22))], invalid),
+        (vec![first, Reply::status(416)], invalid),
+    ];
+    join_all(scripts.map(async |(mut script, expected)| {
+        // Shorter than what had arrived, so that leftovers would show.
+        script.push(tagged("2", &V2[..5]));
+        let (to_file, to_stream, api) =
+            (Server::script(script.clone()), Server::script(script), api(QUICK));
+        assert_eq!(save(api.get(to_file.url("/"))).await.1, [&V2[..5]]);
+        let (text, error) = stream(api.get(to_stream.url("/"))).await;
+        assert_eq!(
+            (&text[..], error.map(|error| (error.kind(), error.stop_reason()))),
+            (&V1[..8], Some(expected))
+        );
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_stored_gzip_is_never_resumed_at_a_decompressed_offset() {
+    let text = String::from_iter(
+        (0..20_000u64).map(|n| format!("{:x}", retry_core::SplitMix64::new(n).next_u64())),
+    );
+    let packed = Bytes::from(gzip(text.as_bytes()));
+    let server = Server::start(Protocol::Http1, move |seen| {
+        let reply = match asked_from(seen) {
+            Some(start) => part(
+                "1",
+                &format!("{start}-{}/{}", packed.len() - 1, packed.len()),
+                packed.slice(start..),
+            ),
+            None if seen.index == 0 => tagged("1", packed.slice(..40_000))
+                .header("content-length", packed.len())
+                .ending(Ending::Cut),
+            None => tagged("1", packed.clone()),
+        };
+        reply.header("content-encoding", "gzip")
+    });
+    assert!(save(api(QUICK).get(server.url("/"))).await.1 == [text]);
+    assert!(
+        server.count() == 3
+            && server.seen().iter().all(|seen| seen.headers["accept-encoding"] == "identity")
+    );
+}
+
+#[tokio::test]
+async fn progress_renews_the_attempts_and_nothing_else_does() {
+    let byte_by_byte = Server::start(Protocol::Http1, |seen| match asked_from(seen) {
+        Some(at) => part("1", &format!("{at}-19/20"), &V1[at..=at])
+            .header("content-length", 20 - at)
+            .ending(Ending::Cut),
+        None => broken(tagged("1", ""), Ending::Cut),
+    });
+    let further_each_time = Server::start(Protocol::Http1, |seen| {
+        Reply::ok(&V1[..2 * seen.index + 2]).header("content-length", 20).ending(Ending::Cut)
+    });
+    let never_further = Server::script([broken(Reply::status(200), Ending::Cut)]);
+    let api = api(QUICK.max_attempts(2));
+    assert_eq!(save(api.get(byte_by_byte.url("/"))).await.1, [V1]);
+    assert_eq!(save(api.get(further_each_time.url("/"))).await.1, [V1]);
+    let (error, files) = save(api.get(never_further.url("/"))).await;
+    assert_eq!(
+        (error.unwrap().stop_reason(), files, never_further.count()),
+        (StopReason::Attempts, vec!["old".into()], 2)
+    );
+}
+
+#[tokio::test]
+async fn a_slow_download_outlasts_the_timeout_even_when_it_starts_over() {
+    let slow = |chunks| {
+        Reply::ok("ab").header("content-length", 60).ending(Ending::Repeat(chunks, millis(40)))
+    };
+    let server = Server::script([slow(25), slow(30)]);
+    let api =
+        builder(Policy::new().backoff(Backoff::constant(millis(1))).attempt_timeout(millis(600)))
+            .build()
+            .unwrap();
+    let (dir, mut progress) = (tempfile::tempdir().unwrap(), Vec::new());
+    let saved = api
+        .get(server.url("/"))
+        .download_to(dir.path().join("new"), |at| progress.push((at.bytes, at.total)));
+    assert_eq!((saved.await.unwrap(), files(dir.path())), (60, vec!["ab".repeat(30)]));
+    assert!(progress.is_sorted() && progress.last() == Some(&(60, Some(60))));
+}
+
+#[tokio::test]
+async fn a_failure_or_a_cancellation_leaves_the_old_file_and_nothing_else() {
+    let (api, first) = (api(IMPATIENT), broken(tagged("1", ""), Ending::Cut));
+    let too_long = part("1", "8-19/20", "x".repeat(13)).ending(Ending::Cut);
+    for (script, kind) in [
+        (vec![Reply::status(404).body("no").ending(Ending::Stall)], Kind::NotFound),
+        (vec![part("1", "0-7/20", &V1[..8])], Kind::InvalidResponse),
+        (vec![first.clone(), too_long], Kind::InvalidResponse),
+        (vec![first.clone(), Reply::status(503)], Kind::Server),
+    ] {
+        let server = Server::script(script);
+        let (error, files) = save(api.get(server.url("/"))).await;
+        assert_eq!((error.unwrap().kind(), files), (kind, vec!["old".into()]));
+    }
+    let server = Server::script([first]);
+    assert_eq!(
+        save(api.post(server.url("/"))).await.0.unwrap().stop_reason(),
+        StopReason::NotIdempotent
+    );
+
+    let server = Server::script([Reply::ok("a").ending(Ending::Repeat(usize::MAX, millis(5)))]);
+    let (error, files) =
+        save(api.get(server.url("/")).cancel_on(tokio::time::sleep(millis(100)))).await;
+    assert_eq!((error.unwrap().kind(), files), (Kind::Aborted, vec!["old".into()]));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_destination_keeps_its_permissions_and_links() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let (dir, server, api) =
+        (tempfile::tempdir().unwrap(), Server::script([Reply::ok("new")]), api(QUICK));
+    let (file, link) = (dir.path().join("file"), dir.path().join("link"));
+    std::fs::write(&file, "old").and_then(|()| symlink(&file, &link)).unwrap();
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o700)).unwrap();
+    api.get(server.url("/")).download_to(&link, |_| ()).await.unwrap();
+    assert_eq!(
+        (files(dir.path()), file.metadata().unwrap().permissions().mode() & 0o777),
+        (vec!["new".into(); 2], 0o700)
+    );
+    for path in [dir.path().to_owned(), dir.path().join("no/such")] {
+        let error = api.get(server.url("/")).download_to(path, |_| ()).await.unwrap_err();
+        assert!(format!("{error:?}").contains("cannot write") && server.count() == 1);
+    }
+}
