@@ -74,7 +74,7 @@ pub fn first_attempt(bench: &mut Bench) {
         tower_case("tower with `TpsBudget`", tower(true), || ()),
         Case::future("seatbelt", || black_box(&seatbelt).execute(())),
         Case::future("ours, `retry`", || {
-            retry_tokio::retry(op).schedule(black_box(Schedule::new()))
+            retry_tokio::retry(op).schedule(*black_box(&const { Schedule::new() }))
         }),
     ];
     cases.extend(ours::<false>(Policy::new()));

@@ -69,10 +69,7 @@ pub fn parsers(bench: &mut Bench) {
         Case::plain(name, move || {
             next.next()
                 .map(|host| {
-                    table.get_or_insert(
-                        Origin::new("https", &hosts[host], None),
-                        retry_core::Budget::new,
-                    )
+                    table.get_or_insert(Origin::new(true, &hosts[host]), retry_core::Budget::new)
                 })
                 .ok_or(())
         })

@@ -86,7 +86,7 @@ impl Timer for NoTimer {
 }
 
 pub fn backon() -> ExponentialBuilder {
-    black_box(ExponentialBuilder::new().with_max_times(2).with_jitter())
+    *black_box(&const { ExponentialBuilder::new().with_max_times(2).with_jitter() })
 }
 
 pub fn tokio_retry() -> impl Iterator<Item = Duration> {

@@ -7,11 +7,11 @@ use core::time::Duration;
 
 use futures_core::{FusedStream, Stream};
 
-use crate::decide::failure::{Failure, Kind};
+use crate::decide::failure::Kind;
 use crate::decide::progress::{Attempt, Progress};
 use crate::decide::report::{Report, StopReason};
 use crate::decide::time::{Instant, nanos};
-use crate::driver::engine::{Ended, Engine};
+use crate::driver::engine::{Ended, Engine, Turn};
 use crate::driver::{
     Cancel, CancelOn, Finish, FromInterrupted, NoCancel, Repeat, Running, Settings, Start,
     TryFuture,
@@ -126,48 +126,54 @@ where
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let mut this = self.project();
-        let (engine, state) = (this.engine, this.state);
+        let (state, mut turn) = (
+            this.state,
+            Turn { engine: this.engine, running: this.connecting, cancel: this.cancel },
+        );
         while !state.done {
             let ended = match this.stream.as_mut().as_pin_mut() {
-                Some(_) if this.cancel.as_mut().poll_cancelled(cx) => {
-                    engine.progress.on_cancel(true);
+                Some(_) if turn.cancel.as_mut().poll_cancelled(cx) => {
+                    turn.engine.progress.on_cancel(true);
                     Some(Ended::Stopped(StopReason::Cancelled))
                 }
-                Some(stream) => match ready!(stream.poll_next(cx)) {
+                Some(stream) => Some(match ready!(stream.poll_next(cx)) {
                     Some(Ok(item)) => {
-                        this.connecting.parts().0.start_mut().cursor = Some((state.cursor)(&item));
+                        turn.running.parts().0.start_mut().cursor = Some((state.cursor)(&item));
                         return Poll::Ready(Some(Ok(item)));
                     }
-                    Some(Err(error)) => Some(Ended::With(Err(error))),
-                    None if state.ends_when_closed => {
-                        engine.progress.on_success(&engine.settings);
-                        Some(Ended::Stopped(StopReason::Succeeded))
-                    }
-                    None => Some(Ended::Lost(Failure::transient(Kind::Network))),
-                },
-                None if engine.progress.is_waiting() => None,
-                None => Some(ready!(engine.poll_attempt(
-                    this.connecting.as_mut(),
-                    this.cancel.as_mut(),
-                    cx
-                ))),
+                    Some(Err(error)) => Ended::With(Err(error)),
+                    None if state.ends_when_closed => Ended::Stopped(StopReason::Succeeded),
+                    None => Ended::Lost(Kind::Network),
+                }),
+                None if turn.engine.progress.is_waiting() => None,
+                None => Some(match turn.poll_operation(cx) {
+                    Ok(connection) => Ended::With(connection),
+                    Err(stop) => ready!(turn.reborrow().poll_interruption(stop, cx)),
+                }),
             };
-            let now = || engine.settings.clock().now();
+            let Engine { settings, progress, .. } = &mut *turn.engine;
             if let Some(Ended::With(Ok(stream))) = ended {
-                state.connected_at = now();
-                engine.progress.start(|| state.connected_at);
+                state.connected_at = settings.clock().now();
+                progress.start(|| state.connected_at);
                 this.stream.set(Some(stream));
                 continue;
             }
             if this.stream.is_some() {
                 this.stream.set(None);
-                engine.progress.on_disconnect(state.connected_at, now(), state.healthy_after);
+                progress.on_disconnect(
+                    state.connected_at,
+                    settings.clock().now(),
+                    state.healthy_after,
+                );
             }
-            if let Some(last) =
-                ready!(engine.poll_after(ended, this.connecting.as_mut(), this.cancel.as_mut(), cx))
-            {
+            let just_begun = ended.is_some();
+            let last = match ended.and_then(|ended| turn.reborrow().settle(ended, cx)) {
+                None => ready!(turn.reborrow().poll_wait(just_begun, cx)),
+                last => last,
+            };
+            if let Some(error) = last {
                 state.done = true;
-                return Poll::Ready(last.map(Err));
+                return Poll::Ready(error.map(Err));
             }
         }
         Poll::Ready(None)

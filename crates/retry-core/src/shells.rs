@@ -6,7 +6,7 @@ use core::task::{Context, Poll, ready};
 
 use crate::call::Call;
 use crate::decide::progress::{Attempt, Progress};
-use crate::driver::engine::{Alarm, Engine};
+use crate::driver::engine::{Alarm, Engine, Turn};
 use crate::driver::{
     Cancel, Finish, Function, Hooks, Manual, Operation, Running, Settings, Single, Start,
 };
@@ -22,11 +22,12 @@ where
 {
     type Output = R::Output;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R::Output> {
-        let (engine, mut running, mut cancel) = self.parts();
+        let (engine, running, cancel) = self.parts();
+        let mut turn = Turn { engine, running, cancel };
         loop {
-            if let Some(output) = ready!(engine.poll_round(running.as_mut(), cancel.as_mut(), cx)) {
+            if let Some(output) = ready!(turn.poll_round(cx)) {
                 return Poll::Ready(output);
             }
         }
@@ -48,6 +49,7 @@ impl<S: Settings, T, E, H, C, R> Call<S, Manual<T, E>, H, C, R> {
         C: Cancel + Unpin,
         R: Finish<T, E>,
     {
+        self.engine.progress.on_abandoned_attempt();
         let running = Running::new(Single { future: Some(future) });
         Round { engine: &mut self.engine, cancel: &mut self.cancel, running }
     }
@@ -78,10 +80,12 @@ where
 {
     type Output = Option<R::Output>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let output = ready!(this.engine.poll_round(this.running, Pin::new(*this.cancel), cx));
+        let mut turn =
+            Turn { engine: this.engine, running: this.running, cancel: Pin::new(*this.cancel) };
+        let output = ready!(turn.poll_round(cx));
         if output.is_some() {
             this.engine.progress = Progress::new();
         }

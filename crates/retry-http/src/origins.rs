@@ -1,8 +1,9 @@
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::fast::RandomState;
 use http::Uri;
+use http::uri::Authority;
 use quick_cache::sync::Cache;
 
 /// A scheme, host and port, as a 64-bit hash under a key that differs from process to process.
@@ -10,19 +11,11 @@ use quick_cache::sync::Cache;
 pub struct Origin(u64);
 
 impl Origin {
-    /// The host's letter case and a default port make no difference.
+    /// `authority` is the host and port, and is compared as it is written.
     #[inline]
-    pub fn new(scheme: &str, host: &str, port: Option<u16>) -> Self {
+    pub fn new(secure: bool, authority: &str) -> Self {
         static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-        let secure = scheme == "https";
-        let mut hasher = KEY.build_hasher();
-        match host.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            true => hasher.write(host.to_ascii_lowercase().as_bytes()),
-            false => hasher.write(host.as_bytes()),
-        }
-        hasher.write_u16(port.unwrap_or(if secure { 443 } else { 80 }));
-        hasher.write_u8(secure.into());
-        Self(hasher.finish())
+        Self(KEY.hash_one((secure, authority)))
     }
 }
 
@@ -30,7 +23,7 @@ impl Origin {
 impl From<&Uri> for Origin {
     #[inline]
     fn from(uri: &Uri) -> Self {
-        Self::new(uri.scheme_str().unwrap_or(""), uri.host().unwrap_or(""), uri.port_u16())
+        Self::new(uri.scheme_str() == Some("https"), uri.authority().map_or("", Authority::as_str))
     }
 }
 

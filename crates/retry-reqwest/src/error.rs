@@ -9,7 +9,7 @@ use retry_core::{Failed, Failure, Interrupted, Kind, Report, StopReason};
 use retry_http::Envelope;
 
 use crate::platform::BoxError;
-use crate::transport::classify;
+use crate::transport::{classify, reqwest_error};
 
 /// Why an [`ApiClient`](crate::ApiClient) call failed.
 ///
@@ -41,23 +41,13 @@ impl ApiError {
     pub(crate) fn unsent(cause: impl Into<BoxError>) -> Self {
         let cause: BoxError = match cause.into().downcast::<reqwest::Error>() {
             Ok(error) => error.without_url().into(),
-            Err(other) => other,
+            Err(other) => other.downcast().map_or_else(|other| other, |error| without_url(*error)),
         };
         Self::new(Failure::permanent(Kind::Client).not_applied(), Some(cause))
     }
 
     pub(crate) fn transport(error: reqwest_middleware::Error, first_hop: bool) -> Self {
-        let failure = classify(&error, first_hop);
-        let cause = match error {
-            reqwest_middleware::Error::Reqwest(error) => error.without_url().into(),
-            reqwest_middleware::Error::Middleware(error) => {
-                match error.downcast::<reqwest::Error>() {
-                    Ok(error) => error.without_url().into(),
-                    Err(other) => other.into(),
-                }
-            }
-        };
-        Self::new(failure, Some(cause))
+        Self::new(classify(&error, first_hop), Some(without_url(error)))
     }
 
     pub(crate) fn with_response(
@@ -176,6 +166,17 @@ impl ApiError {
             Kind::Auth => "You are not signed in, or not allowed to do that.",
             _ => "Something went wrong.",
         })
+    }
+}
+
+fn without_url(mut error: reqwest_middleware::Error) -> BoxError {
+    // A URL inside another error cannot be removed, only replaced.
+    if let Some(url) = reqwest_error(&mut error).and_then(reqwest::Error::url_mut) {
+        *url = Url::parse("about:redacted").expect("a valid URL");
+    }
+    match error {
+        reqwest_middleware::Error::Reqwest(error) => error.without_url().into(),
+        reqwest_middleware::Error::Middleware(error) => error.into(),
     }
 }
 

@@ -9,7 +9,7 @@ use retry_http::{Eligibility, Rules};
 
 use crate::options::retrier_options;
 use crate::platform::{BoxFuture, Timer, retrier};
-use crate::transport::{AlreadyRetried, classify, origin};
+use crate::transport::{AlreadyRetried, classify, is_one_shot, origin, reqwest_error};
 
 /// Retries in a `reqwest-middleware` stack, with a budget for each origin.
 ///
@@ -26,13 +26,13 @@ use crate::transport::{AlreadyRetried, classify, origin};
 #[must_use]
 pub struct RetryMiddleware {
     shared: HttpRetrier<Timer, Error>,
-    no_redirects: bool,
+    single_hop: bool,
 }
 
 impl RetryMiddleware {
     /// Retries by `policy` and the standard rules.
     pub fn new(policy: Policy) -> Self {
-        Self { shared: HttpRetrier::new(retrier(policy), Rules::standard()), no_redirects: false }
+        Self { shared: HttpRetrier::new(retrier(policy), Rules::standard()), single_hop: false }
     }
 
     #[cfg(feature = "serde")]
@@ -43,50 +43,13 @@ impl RetryMiddleware {
 
     retrier_options!(Error);
 
-    /// States that the client was built with `redirect::Policy::none()`.
+    /// States that an attempt is a single request: the client was built with
+    /// `redirect::Policy::none()`, and no middleware inside this one sends another after it.
     ///
-    /// [`Rules::resend_unprocessed`] needs this. A middleware cannot see redirects, and after one,
-    /// a refused connection does not prove that the first server did nothing.
-    pub fn client_follows_no_redirects(self) -> Self {
-        Self { no_redirects: true, ..self }
-    }
-
-    async fn send(
-        &self,
-        mut request: Request,
-        extensions: &mut Extensions,
-        next: Next<'_>,
-    ) -> Result<Response> {
-        let judge = if self.no_redirects { judge::<true> } else { judge::<false> };
-        let settings = HttpSettings::new(
-            &self.shared,
-            judge,
-            request.method(),
-            origin(request.url()),
-            extensions,
-        );
-        if settings.eligibility() == Eligibility::IfUnprocessed && !self.no_redirects {
-            return Err(Error::middleware(std::io::Error::other(
-                "`resend_unprocessed` is on, but needs a client that follows no redirects: \
-                 build one, and call `RetryMiddleware::client_follows_no_redirects`",
-            )));
-        }
-        settings.add_key(request.headers_mut());
-        let repeats = settings.eligibility() != Eligibility::Never;
-        let mut spare =
-            repeats.then(|| request.try_clone()).flatten().map(|copy| (copy, extensions.clone()));
-        let call = Call::<_, Manual<Response, Error>>::manual(settings);
-        let veto = Veto(spare.is_none().then_some(StopReason::NotReplayable));
-        let mut call = call.hook(veto).on_interrupt(Error::middleware);
-        loop {
-            let attempt = next.clone().run(request, extensions).map_err(redact);
-            if let Some(result) = call.attempt(attempt).await {
-                return result;
-            }
-            let (copy, original) = spare.expect("a vetoed call does not wait");
-            spare = copy.try_clone().map(|copy| (copy, original.clone()));
-            (request, *extensions) = (copy, original);
-        }
+    /// [`Rules::resend_unprocessed`] needs this. A middleware cannot see a second request, whose
+    /// refused connection would look like proof that the first did nothing.
+    pub fn single_hop(self) -> Self {
+        Self { single_hop: true, ..self }
     }
 }
 
@@ -96,11 +59,11 @@ impl Default for RetryMiddleware {
     }
 }
 
-// Written out, since `async_trait` would box a second future around `send`.
+// Written out, since `async_trait` would box a second future around ours.
 impl Middleware for RetryMiddleware {
     fn handle<'s, 'e, 'n, 'f>(
         &'s self,
-        request: Request,
+        mut request: Request,
         extensions: &'e mut Extensions,
         next: Next<'n>,
     ) -> BoxFuture<'f, Result<Response>>
@@ -109,10 +72,47 @@ impl Middleware for RetryMiddleware {
         'e: 'f,
         'n: 'f,
     {
-        match extensions.get::<AlreadyRetried>() {
-            Some(_) => next.run(request, extensions),
-            None => Box::pin(self.send(request, extensions, next)),
+        if extensions.get::<AlreadyRetried>().is_some() {
+            return next.run(request, extensions);
         }
+        let judge = if self.single_hop { judge::<true> } else { judge::<false> };
+        let settings = HttpSettings::new(
+            &self.shared,
+            judge,
+            request.method(),
+            origin(request.url()),
+            extensions,
+        );
+        let eligibility = settings.eligibility();
+        if eligibility == Eligibility::IfUnprocessed && !self.single_hop {
+            let refusal = std::io::Error::other(
+                "`resend_unprocessed` is on, but needs a client that follows no redirects: \
+                 build one, and call `RetryMiddleware::single_hop`",
+            );
+            return Box::pin(std::future::ready(Err(Error::middleware(refusal))));
+        }
+        settings.add_key(request.headers_mut());
+        let one_shot = is_one_shot(&request).then_some(StopReason::NotReplayable);
+        let call = Call::<_, Manual<Response, Error>>::manual(settings);
+        let mut call = call.hook(Veto(one_shot)).on_interrupt(Error::middleware);
+
+        if eligibility == Eligibility::Never || one_shot.is_some() {
+            let attempt = next.run(request, extensions).map_err(redact);
+            return Box::pin(async move {
+                call.attempt(attempt).await.expect("a vetoed call does not wait")
+            });
+        }
+        Box::pin(async move {
+            let original = extensions.clone();
+            loop {
+                let attempt =
+                    next.clone().run(request.try_clone().expect("not a stream"), extensions);
+                if let Some(result) = call.attempt(attempt.map_err(redact)).await {
+                    return result;
+                }
+                extensions.clone_from(&original);
+            }
+        })
     }
 }
 
@@ -125,7 +125,7 @@ fn judge<const FIRST_HOP: bool>(rules: &Rules, outcome: &Result<Response>) -> Op
 
 /// reqwest prints an error's whole URL, and observers log errors.
 fn redact(mut error: Error) -> Error {
-    if let Some(url) = error.url_mut() {
+    if let Some(url) = reqwest_error(&mut error).and_then(reqwest::Error::url_mut) {
         url.set_query(None);
         url.set_fragment(None);
         let _ = (url.set_username(""), url.set_password(None));

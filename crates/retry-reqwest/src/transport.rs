@@ -12,7 +12,24 @@ pub(crate) struct AlreadyRetried;
 
 #[inline]
 pub(crate) fn origin(url: &Url) -> Origin {
-    Origin::new(url.scheme(), url.host_str().unwrap_or(""), url.port())
+    Origin::new(url.scheme() == "https", url.authority())
+}
+
+/// Whether the body is a stream, which cannot be copied.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) fn is_one_shot(request: &reqwest::Request) -> bool {
+    request.body().is_some_and(|body| body.as_bytes().is_none())
+}
+
+/// reqwest's own error, however many middlewares have wrapped it or added context to it.
+pub(crate) fn reqwest_error(error: &mut Error) -> Option<&mut reqwest::Error> {
+    match error {
+        Error::Reqwest(error) => Some(error),
+        Error::Middleware(error) => match error.is::<Error>() {
+            true => reqwest_error(error.downcast_mut()?),
+            false => error.downcast_mut(),
+        },
+    }
 }
 
 /// `first_hop` is whether the request is known not to have been redirected. Only then does "never
@@ -21,9 +38,10 @@ pub(crate) fn classify(error: &Error, first_hop: bool) -> Failure {
     let (failure, trusted) = match error {
         Error::Reqwest(error) => (classify_reqwest(error), first_hop),
         // A middleware may have failed in a request of its own, after ours went through.
-        Error::Middleware(error) => match error.downcast_ref() {
-            Some(error) => (classify_reqwest(error), false),
-            None => (classify_error(error.as_ref()), false),
+        Error::Middleware(error) => match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(wrapped), _) => return classify(wrapped, false),
+            (_, Some(error)) => (classify_reqwest(error), false),
+            _ => (classify_error(error.as_ref()), false),
         },
     };
     if trusted {

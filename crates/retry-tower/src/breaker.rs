@@ -13,11 +13,8 @@ use tower_service::Service;
 /// use retry_tower::{BreakerLayer, HttpRetryLayer, Rules};
 ///
 /// let (retrier, rules) = (retrier(Policy::new()), Rules::standard());
-/// let by_status = |response: &http::Response<String>| {
-///     Rules::standard().classify_status(response.status(), response.headers())
-/// };
 /// let stack = tower::ServiceBuilder::new()
-///     .layer(BreakerLayer::new(Breaker::new(), retrier.clone()).classify_ok(by_status))
+///     .layer(BreakerLayer::new(Breaker::new(), retrier.clone()).http(rules.clone()))
 ///     .layer(HttpRetryLayer::new(retrier, rules));
 /// ```
 #[derive(Debug)]
@@ -39,7 +36,11 @@ impl<T: Timer, E> BreakerLayer<T, E> {
     where
         F: FnMut(&R) -> Option<Failure> + Clone,
     {
-        BreakerLayer { breaker: self.breaker, retrier: self.retrier, hooks: ClassifyOk(classifier) }
+        self.hook(ClassifyOk(classifier))
+    }
+
+    pub(crate) fn hook<H>(self, hooks: H) -> BreakerLayer<T, E, H> {
+        BreakerLayer { breaker: self.breaker, retrier: self.retrier, hooks }
     }
 }
 

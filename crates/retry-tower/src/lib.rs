@@ -30,8 +30,8 @@ mod reissue;
 
 #[cfg(feature = "http")]
 pub use self::http::{
-    Buffered, HttpRetryFuture, HttpRetryLayer, HttpRetryService, Replay, ReplayBody, ResponseMode,
-    Streamed, Truncated,
+    Buffered, ByRules, HttpRetryFuture, HttpRetryLayer, HttpRetryService, Replay, ReplayBody,
+    ResponseMode, Streamed, Truncated,
 };
 pub use any::{RetryFuture, RetryLayer, RetryService};
 pub use breaker::{BreakerFuture, BreakerLayer, BreakerService};

@@ -3,6 +3,7 @@ use core::time::Duration;
 
 use super::atomic::WideWord;
 use super::failure::{Failure, Kind};
+use super::jitter::mix;
 use super::setting::{InvalidSetting, invalid, valid};
 use super::time::{Instant, nanos};
 
@@ -56,8 +57,9 @@ pub struct Breaker {
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    /// `window` numbers the windows since the clock's origin.
+    /// `window` numbers the windows since the clock's origin. `era` changes each time it closes.
     Closed {
+        era: u32,
         window: u32,
         calls: u16,
         failures: u16,
@@ -76,13 +78,29 @@ enum State {
 /// The two top bits of the word say which state it holds.
 const TAG: u32 = 62;
 const NUMBER: u32 = u32::MAX >> 2;
+/// A closed state splits its number between the era and the window.
+const WINDOW_BITS: u32 = 20;
+const WINDOW: u32 = (1 << WINDOW_BITS) - 1;
+
+/// The state under which a call began. Its outcome says nothing about a later one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Ticket {
+    Era(u32),
+    Probe(u32),
+    Spent,
+}
 
 impl State {
     #[inline]
     fn unpack(word: u64) -> Self {
         let (number, high, low) = ((word >> 32) as u32 & NUMBER, (word >> 16) as u16, word as u16);
         match word >> TAG {
-            0 => Self::Closed { window: number, calls: high, failures: low },
+            0 => Self::Closed {
+                era: number >> WINDOW_BITS,
+                window: number & WINDOW,
+                calls: high,
+                failures: low,
+            },
             1 => Self::Open { until: Instant::from_nanos(word << 2) },
             _ => Self::HalfOpen { round: number, begun: high, passed: low },
         }
@@ -94,7 +112,9 @@ impl State {
             u64::from(number) << 32 | u64::from(high) << 16 | u64::from(low)
         };
         match self {
-            Self::Closed { window, calls, failures } => fields(window, calls, failures),
+            Self::Closed { era, window, calls, failures } => {
+                fields(era << WINDOW_BITS | window, calls, failures)
+            }
             Self::Open { until } => 1 << TAG | until.as_nanos() >> 2,
             Self::HalfOpen { round, begun, passed } => 2 << TAG | fields(round, begun, passed),
         }
@@ -196,16 +216,17 @@ impl Breaker {
     fn count(
         &self,
         state: State,
-        probe: Option<u32>,
+        ticket: Ticket,
         failed: bool,
         now: Instant,
     ) -> (State, Option<Circuit>) {
         let open = (State::Open { until: now.plus(self.cool_down).plus(3) }, Some(Circuit::Open));
-        match (state, probe) {
-            (State::Closed { window, calls, failures }, None) => {
-                let current = (now.as_nanos() / self.window) as u32 & NUMBER;
+        match (state, ticket) {
+            (State::Closed { era, window, calls, failures }, Ticket::Era(own)) if own == era => {
+                let current = (now.as_nanos() / self.window) as u32 & WINDOW;
                 // A thread that read the clock just before the window turned counts in the new one.
-                let (window, calls, failures) = match window.wrapping_sub(current) & NUMBER {
+                let (window, calls, failures) = match window.wrapping_sub(current) & WINDOW {
+                    _ if calls == 0 => (current, 0, 0),
                     0 | 1 if calls == u16::MAX => (window, calls / 2, failures / 2),
                     0 | 1 => (window, calls, failures),
                     _ => (current, 0, 0),
@@ -215,17 +236,22 @@ impl Breaker {
                 if too_many && calls >= self.min_calls {
                     open
                 } else {
-                    (State::Closed { window, calls, failures }, None)
+                    (State::Closed { era, window, calls, failures }, None)
                 }
             }
-            (State::HalfOpen { round, begun, passed }, Some(own)) if own == round => {
+            (State::HalfOpen { round, begun, passed }, Ticket::Probe(own)) if own == round => {
                 match passed + 1 {
                     _ if failed => open,
-                    passed if passed == self.probes => (State::unpack(0), Some(Circuit::Closed)),
+                    passed if passed == self.probes => {
+                        let era = (mix(round.into()) as u32 & NUMBER) >> WINDOW_BITS | 1;
+                        (
+                            State::Closed { era, window: 0, calls: 0, failures: 0 },
+                            Some(Circuit::Closed),
+                        )
+                    }
                     passed => (State::HalfOpen { round, begun, passed }, None),
                 }
             }
-            // The call began under an earlier state, so it says nothing about this one.
             _ => (state, None),
         }
     }
@@ -249,31 +275,34 @@ impl defmt::Format for Breaker {
 #[must_use = "record the call's outcome"]
 pub struct Permit<B: Deref<Target = Breaker>> {
     breaker: B,
-    /// The round, if this is a probe.
-    probe: Option<u32>,
+    ticket: Ticket,
 }
 
 impl<B: Deref<Target = Breaker>> Permit<B> {
     /// Also says whether this call made the breaker half-open. A closed one needs no clock.
     #[inline]
     pub(crate) fn acquire(breaker: B, now: impl Fn() -> Instant) -> Result<(Self, bool), u64> {
-        let (probe, half_opened) = breaker.change(|state| match state {
-            State::Closed { .. } => (state, Ok((None, false))),
+        let (ticket, half_opened) = breaker.change(|state| match state {
+            State::Closed { era, .. } => (state, Ok((Ticket::Era(era), false))),
             State::Open { until } => match until.since(now()) {
                 0 => {
                     let round = (until.as_nanos() >> 2) as u32 & NUMBER;
-                    (State::HalfOpen { round, begun: 1, passed: 0 }, Ok((Some(round), true)))
+                    (
+                        State::HalfOpen { round, begun: 1, passed: 0 },
+                        Ok((Ticket::Probe(round), true)),
+                    )
                 }
                 left => (state, Err(left)),
             },
             State::HalfOpen { begun, .. } if begun == breaker.probes => {
                 (state, Err(breaker.cool_down))
             }
-            State::HalfOpen { round, begun, passed } => {
-                (State::HalfOpen { round, begun: begun + 1, passed }, Ok((Some(round), false)))
-            }
+            State::HalfOpen { round, begun, passed } => (
+                State::HalfOpen { round, begun: begun + 1, passed },
+                Ok((Ticket::Probe(round), false)),
+            ),
         })?;
-        Ok((Self { breaker, probe }, half_opened))
+        Ok((Self { breaker, ticket }, half_opened))
     }
 
     /// Counts the call's final outcome, and returns the breaker's new state if that changed it.
@@ -283,15 +312,16 @@ impl<B: Deref<Target = Breaker>> Permit<B> {
         if kind == Some(Kind::Aborted) {
             return None;
         }
-        let (probe, failed) = (self.probe.take(), kind.is_some_and(Kind::is_operational));
-        self.breaker.change(|state| self.breaker.count(state, probe, failed, now))
+        let ticket = core::mem::replace(&mut self.ticket, Ticket::Spent);
+        let failed = kind.is_some_and(Kind::is_operational);
+        self.breaker.change(|state| self.breaker.count(state, ticket, failed, now))
     }
 }
 
 impl<B: Deref<Target = Breaker>> Drop for Permit<B> {
     #[inline]
     fn drop(&mut self) {
-        let Some(own) = self.probe else { return };
+        let Ticket::Probe(own) = self.ticket else { return };
         self.breaker.change(|state| match state {
             State::HalfOpen { round, begun, passed } if round == own => {
                 (State::HalfOpen { round, begun: begun.saturating_sub(1), passed }, ())

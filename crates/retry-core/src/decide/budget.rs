@@ -1,6 +1,6 @@
 use super::atomic::Word;
 use super::setting::{InvalidSetting, invalid, valid};
-use super::streak::Streak;
+use super::streak::{Standing, Streak};
 use super::time::Instant;
 
 /// Amounts are in thousandths of a token.
@@ -8,14 +8,7 @@ const TOKEN: u32 = 1000;
 const TIMEOUT_COST: u32 = 2 * TOKEN;
 /// What a refusal or postponement earns, so that a drained client still probes.
 const TRICKLE: u32 = TOKEN / 50;
-/// This many failures in a row, over longer than a blip, are an outage.
-const OUTAGE: u32 = 4;
 
-// The state's fields. All zero is healthy.
-/// The tokens missing from a full budget.
-const DEFICIT: u32 = (1 << RUN_SHIFT) - 1;
-/// How many failures there have been since the last success, up to [`OUTAGE`].
-const RUN_SHIFT: u32 = 28;
 const TRIPPED: u32 = 1 << 31;
 
 /// Only this many of a call's retries are charged or refused.
@@ -28,6 +21,7 @@ pub(crate) const GOVERNED_RETRIES: u32 = 2;
 /// success on a full budget writes nothing. `docs/outages.md` has the rules.
 #[derive(Debug)]
 pub struct Budget {
+    /// The tokens missing from a full budget, and the [`TRIPPED`] bit.
     state: Word,
     streak: Streak,
     pub(crate) capacity: u32,
@@ -119,15 +113,16 @@ impl Budget {
         f64::from(self.balance(self.state.get())) / f64::from(TOKEN)
     }
 
-    #[inline]
-    pub(crate) fn on_success(&self, stake: Stake, after_timeout: bool) {
-        if self.state.get() != 0 {
-            self.earn(if stake == Stake::Paid { cost(after_timeout) } else { 0 });
-        }
+    /// Whether a success would change nothing.
+    #[inline(always)]
+    pub(crate) fn is_healthy(&self) -> bool {
+        self.state.get() | self.streak.failures() == 0
     }
 
-    fn earn(&self, refund: u32) {
-        self.state.update(|state| ((state & DEFICIT).saturating_sub(self.refill + refund), ()));
+    pub(crate) fn on_success(&self, stake: Stake, after_timeout: bool) {
+        let earned = self.refill + if stake == Stake::Paid { cost(after_timeout) } else { 0 };
+        self.state.update(|state| ((state & !TRIPPED).saturating_sub(earned), ()));
+        self.streak.on_success();
     }
 
     /// Collects from a failed retry that had not prepaid.
@@ -139,15 +134,12 @@ impl Budget {
     /// Asked at a failure, while the call still holds its outcome.
     #[inline]
     pub(crate) fn refuses(&self, ask: &Ask) -> bool {
-        let run = |state| (state & !TRIPPED) >> RUN_SHIFT;
-        let standing = self.streak.on_failure(run(self.state.get()) == 0, ask.first_delay, ask.now);
+        let Standing { outage, crowded } = self.streak.on_failure(ask.first_delay, ask.now);
         let refused = self.state.update(|state| {
-            let state = state + (u32::from(run(state) < OUTAGE) << RUN_SHIFT);
-            let outage = standing.lasting && run(state) == OUTAGE;
             let short = self.balance(state) < cost(ask.timed_out);
             match short && (ask.timed_out || outage || state & TRIPPED != 0) {
                 true => ((state | TRIPPED) - TRICKLE, true),
-                false => (state, outage && standing.crowded && ask.newcomer),
+                false => (state, outage && crowded && ask.newcomer),
             }
         });
         if !refused {
@@ -175,7 +167,7 @@ impl Budget {
 
     #[inline]
     fn balance(&self, state: u32) -> u32 {
-        self.capacity - (state & DEFICIT)
+        self.capacity - (state & !TRIPPED)
     }
 }
 

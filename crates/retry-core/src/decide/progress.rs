@@ -38,7 +38,9 @@ impl Attempt {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
-    /// The next attempt may begin.
+    /// No attempt has begun.
+    Fresh,
+    /// A retry may begin.
     Ready,
     Attempting,
     Waiting,
@@ -77,7 +79,7 @@ impl Progress {
             rng: SplitMix64::new(1),
             previous_delay: 1,
             attempts: 0,
-            phase: Phase::Ready,
+            phase: Phase::Fresh,
             previous_kind: None,
             stake: Stake::None,
             flags: 0,
@@ -104,13 +106,17 @@ impl Progress {
     }
 
     /// Begins the next attempt, unless a retry comes too late.
-    #[inline]
+    #[inline(always)]
     pub fn begin(
         &mut self,
         terms: &impl Terms,
         now: impl FnOnce() -> Instant,
     ) -> Result<(), StopReason> {
-        if self.attempts > 0 && limits(terms).first_attempt() != NEVER {
+        if self.phase == Phase::Fresh {
+            (self.attempts, self.phase) = (1, Phase::Attempting);
+            return Ok(());
+        }
+        if limits(terms).first_attempt() != NEVER {
             let now = now();
             match self.time_for_attempt(terms, now) {
                 0 => return Err(StopReason::Deadline),
@@ -154,13 +160,12 @@ impl Progress {
         Attempt { number, time_left: time_left.max(1), previous: self.previous_kind }
     }
 
-    #[inline]
-    pub fn on_success(&mut self, terms: &impl Terms) {
-        if let Some(budget) = terms.budget_to_refill() {
+    /// Credits the budget. The call ends here, so nothing else needs noting.
+    #[inline(always)]
+    pub fn on_success(&self, terms: &impl Terms) {
+        if let Some(budget) = terms.budget_to_refill().filter(|budget| !budget.is_healthy()) {
             budget.on_success(self.stake, self.after_timeout());
         }
-        (self.previous_kind, self.stake) = (None, Stake::None);
-        self.flags |= APPLIED;
     }
 
     /// Decides after an attempt that did not end the call: a failure, or with `None` a "not yet".
@@ -176,7 +181,11 @@ impl Progress {
         self.start(|| now);
         match failure {
             Some(failure) => self.record(terms, failure)?,
-            None => self.on_success(terms),
+            None => {
+                self.on_success(terms);
+                (self.previous_kind, self.stake) = (None, Stake::None);
+                self.flags |= APPLIED;
+            }
         }
         if let Some(reason) = veto {
             return Err(reason);
@@ -197,17 +206,18 @@ impl Progress {
         if !fits(delay, time_left) {
             return Err(StopReason::Deadline);
         }
-        let ask = Ask {
+        let wait_end = now.plus(delay);
+        let ask = || Ask {
             timed_out: self.after_timeout(),
             newcomer: slot == 1 && hint.is_none(),
             first_delay: terms.policy().schedule().backoff.first,
             now,
-            wait_end: now.plus(delay),
+            wait_end,
         };
-        if self.governor(terms).is_some_and(|budget| budget.refuses(&ask)) {
+        if self.governor(terms).is_some_and(|budget| budget.refuses(&ask())) {
             return Err(StopReason::Budget);
         }
-        (self.phase, self.until) = (Phase::Waiting, ask.wait_end);
+        (self.phase, self.until) = (Phase::Waiting, wait_end);
         Ok(delay)
     }
 
@@ -249,6 +259,15 @@ impl Progress {
         }
     }
 
+    /// Ends an attempt whose future was dropped, so that the next one is counted and timed afresh.
+    #[inline]
+    pub fn on_abandoned_attempt(&mut self) {
+        if self.phase == Phase::Attempting {
+            (self.phase, self.stake) = (Phase::Ready, Stake::None);
+            self.flags |= APPLIED;
+        }
+    }
+
     /// Notes a cancellation. An attempt that it cuts short may have been applied.
     #[inline]
     pub fn on_cancel(&mut self, may_have_applied: bool) {
@@ -264,12 +283,13 @@ impl Progress {
         hint: Option<u64>,
         now: Instant,
     ) -> Report {
+        let succeeded = reason == StopReason::Succeeded;
         Report {
             reason,
             attempts: self.attempts,
             elapsed: now.since(self.start),
-            kind: self.previous_kind,
-            may_have_applied: self.flags & APPLIED != 0,
+            kind: self.previous_kind.filter(|_| !succeeded),
+            may_have_applied: succeeded || self.flags & APPLIED != 0,
             hint,
             hint_over_max_delay: hint
                 .is_some_and(|hint| hint > terms.policy().schedule().max_delay),

@@ -7,9 +7,14 @@ const SECOND: u32 = 954;
 /// After this long with no failure and no wait, the next failure starts the clock afresh.
 const FORGET: i32 = 10 * SECOND as i32;
 
-/// The timing of a run of failures with no success among them.
+/// This many failures in a row, over longer than a blip, are an outage.
+const OUTAGE: u32 = 4;
+
+/// A run of failures with no success among them.
 #[derive(Debug)]
 pub(crate) struct Streak {
+    /// Counted up to [`OUTAGE`].
+    failures: Note,
     since: Note,
     /// The last failure, or the end of the last wait if that is later.
     busy_until: Note,
@@ -17,23 +22,34 @@ pub(crate) struct Streak {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Standing {
-    /// The run has lasted too long to be a blip.
-    pub lasting: bool,
+    /// The run is too long to be bad luck, and too old to be a blip.
+    pub outage: bool,
     /// Some call is waiting to retry.
     pub crowded: bool,
 }
 
 impl Streak {
     pub const fn new() -> Self {
-        Self { since: Note::new(), busy_until: Note::new() }
+        Self { failures: Note::new(), since: Note::new(), busy_until: Note::new() }
+    }
+
+    #[inline]
+    pub fn failures(&self) -> u32 {
+        self.failures.get()
+    }
+
+    #[inline]
+    pub fn on_success(&self) {
+        self.failures.set(0);
     }
 
     /// A blip lasts at most a second, or the policy's `first_delay` if that is longer.
     #[inline]
-    pub fn on_failure(&self, begins: bool, first_delay: u64, now: Instant) -> Standing {
-        let now = units(now);
+    pub fn on_failure(&self, first_delay: u64, now: Instant) -> Standing {
+        let (now, failures) = (units(now), OUTAGE.min(self.failures() + 1));
+        self.failures.set(failures);
         let ahead = self.busy_until.get().wrapping_sub(now) as i32;
-        let begins = begins || ahead < -FORGET;
+        let begins = failures == 1 || ahead < -FORGET;
         if begins {
             self.since.set(now);
         }
@@ -43,7 +59,8 @@ impl Streak {
         }
         // Signed, because another thread may have read the clock after this one did.
         let age = now.wrapping_sub(self.since.get()) as i32;
-        Standing { lasting: age > SECOND as i32 && age as u64 > first_delay >> SHIFT, crowded }
+        let lasting = age > SECOND as i32 && age as u64 > first_delay >> SHIFT;
+        Standing { outage: lasting && failures == OUTAGE, crowded }
     }
 
     #[inline]

@@ -1,16 +1,22 @@
 //! Attempt, classify, wait: the one loop. Every front end on every runtime polls this.
+//!
+//! The path of a first attempt that succeeds is inlined into the caller, where most of it folds
+//! away. Everything else is kept out of line, so that it costs that path no registers. Firmware
+//! (`target_os = "none"`) leaves both choices to the compiler, which saves flash.
 
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 
-use super::{Cancel, Finish, Hooks, Operation, Running, Settings, Verdict};
+use super::{Cancel, Finish, Hooks, Operation, Outcome, Running, Settings, Verdict};
 use crate::decide::failure::{Failure, Kind};
 use crate::decide::progress::{Phase, Progress};
 use crate::decide::report::StopReason;
 use crate::decide::terms::limits;
-use crate::decide::time::{Instant, NEVER};
+use crate::decide::time::NEVER;
 use crate::observer::{Event, Retrying, Wait};
 use crate::timer::Clock;
+
+const FOR_SPEED: bool = cfg!(not(target_os = "none"));
 
 pub(crate) type Alarm<S> = <<S as Settings>::Clock as Clock>::Alarm;
 
@@ -26,190 +32,193 @@ pub(crate) struct Engine<S, H, R> {
 /// How an attempt ended.
 pub(crate) enum Ended<T, E> {
     With(Result<T, E>),
-    /// It failed with nothing to show, as when it timed out.
-    Lost(Failure),
+    /// It failed in this way with nothing to show, as when it timed out.
+    Lost(Kind),
     /// The call is over without an outcome.
     Stopped(StopReason),
 }
 
-impl<S: Settings, H, R> Engine<S, H, R> {
+type Last<Op> = Option<Result<<Op as Outcome>::Value, <Op as Outcome>::Error>>;
+
+/// A whole call, borrowed for one poll.
+pub(crate) struct Turn<'a, S: Settings, Op, H, C, R> {
+    pub engine: &'a mut Engine<S, H, R>,
+    pub running: Pin<&'a mut Running<Op, Alarm<S>>>,
+    pub cancel: Pin<&'a mut C>,
+}
+
+impl<S, Op, H, C, R> Turn<'_, S, Op, H, C, R>
+where
+    S: Settings + Hooks<Op::Value, Op::Error>,
+    Op: Operation,
+    H: Hooks<Op::Value, Op::Error>,
+    C: Cancel,
+    R: Finish<Op::Value, Op::Error>,
+{
     /// Runs one attempt and the wait after it. `None` means that the next attempt is due.
-    #[inline]
-    pub fn poll_round<Op, C>(
-        &mut self,
-        mut running: Pin<&mut Running<Op, Alarm<S>>>,
-        mut cancel: Pin<&mut C>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<R::Output>>
-    where
-        Op: Operation,
-        C: Cancel,
-        S: Hooks<Op::Value, Op::Error>,
-        H: Hooks<Op::Value, Op::Error>,
-        R: Finish<Op::Value, Op::Error>,
-    {
-        let ended = match self.progress.is_waiting() {
-            true => None,
-            false => Some(ready!(self.poll_attempt(running.as_mut(), cancel.as_mut(), cx))),
-        };
-        self.poll_after(ended, running, cancel, cx)
+    #[inline(always)]
+    pub fn poll_round(&mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+        // Both arms do the same. The first is a copy that the compiler specialises for a first
+        // poll. Firmware does without it, to save flash.
+        if FOR_SPEED && self.engine.progress.phase == Phase::Fresh {
+            self.round(cx)
+        } else {
+            self.reborrow().round_out_of_line(cx)
+        }
     }
 
-    /// The rest of a round, given an attempt that has just ended or with `None` a wait under way.
-    #[inline]
-    pub fn poll_after<Op, C>(
-        &mut self,
-        ended: Option<Ended<Op::Value, Op::Error>>,
-        mut running: Pin<&mut Running<Op, Alarm<S>>>,
-        mut cancel: Pin<&mut C>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<R::Output>>
-    where
-        Op: Operation,
-        C: Cancel,
-        S: Hooks<Op::Value, Op::Error>,
-        H: Hooks<Op::Value, Op::Error>,
-        R: Finish<Op::Value, Op::Error>,
-    {
-        let just_begun = ended.is_some();
-        if let Some(ended) = ended
-            && let Some(output) =
-                self.settle(ended, running.as_mut().parts().0, cancel.as_mut(), cx)
-        {
-            return Poll::Ready(Some(output));
-        }
-        let stop = ready!(self.poll_wait(just_begun, running.parts().1, cancel, cx));
-        Poll::Ready(stop.map(|reason| self.end(None, reason, None)))
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    fn round_out_of_line(mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+        self.round(cx)
     }
 
-    #[inline]
-    pub fn poll_attempt<Op, C>(
-        &mut self,
-        running: Pin<&mut Running<Op, Alarm<S>>>,
-        mut cancel: Pin<&mut C>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Ended<Op::Value, Op::Error>>
-    where
-        Op: Operation,
-        C: Cancel,
-        S: Hooks<Op::Value, Op::Error>,
-        H: Hooks<Op::Value, Op::Error>,
-        R: Finish<Op::Value, Op::Error>,
-    {
-        let (mut operation, mut alarm) = running.parts();
-        if self.progress.phase == Phase::Ready
-            && let Err(reason) = self.begin(cancel.as_mut(), cx)
-        {
-            return Poll::Ready(Ended::Stopped(reason));
+    #[inline(always)]
+    fn round(&mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+        let just_begun = !self.engine.progress.is_waiting();
+        if just_begun {
+            let output = match self.poll_operation(cx) {
+                Ok(outcome) if FOR_SPEED => match self.classify(&outcome) {
+                    Verdict::Success => Some(self.succeed(outcome)),
+                    verdict => self.reborrow().on_setback(Some(outcome), verdict.failure(), cx),
+                },
+                polled => {
+                    let ended = match polled {
+                        Ok(outcome) => Ended::With(outcome),
+                        Err(stop) => ready!(self.reborrow().poll_interruption(stop, cx)),
+                    };
+                    self.reborrow().settle(ended, cx)
+                }
+            };
+            if output.is_some() {
+                return Poll::Ready(output);
+            }
         }
-        let (settings, progress) = (&self.settings, &mut self.progress);
-        let now = || settings.clock().read();
-        // The operation goes first, so that a success beats a cancellation or a timeout, and so
-        // that an attempt which is ready at once never touches the timer.
-        let ended = match operation.as_mut().poll_attempt(|| progress.attempt(settings, now), cx) {
-            Poll::Ready(outcome) => Ended::With(outcome),
-            Poll::Pending if cancel.poll_cancelled(cx) => {
-                progress.on_cancel(true);
-                Ended::Stopped(StopReason::Cancelled)
-            }
-            Poll::Pending => {
-                let Some(end) = progress.timeout(settings, now) else { return Poll::Pending };
-                ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
-                operation.as_mut().salvage().map_or(Ended::Lost(Failure::timeout()), Ended::With)
-            }
+        self.reborrow().poll_wait(just_begun, cx)
+    }
+
+    /// Polls the attempt, beginning it if need be. `Err` means that there is no outcome: it is
+    /// pending, or with a reason that it could not begin.
+    ///
+    /// The operation goes before any interruption, so that a success beats a cancellation or a
+    /// timeout, and so that an attempt which is ready at once never touches the timer.
+    #[inline(always)]
+    pub fn poll_operation(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Result<Result<Op::Value, Op::Error>, Option<StopReason>> {
+        let begins = self.engine.progress.phase != Phase::Attempting;
+        if begins {
+            self.begin(cx)?;
+        }
+        let (Engine { settings, progress, .. }, (mut operation, mut alarm)) =
+            (&mut *self.engine, self.running.as_mut().parts());
+        let attempt = || progress.attempt(settings, || settings.clock().read());
+        let Poll::Ready(outcome) = operation.as_mut().poll_attempt(attempt, cx) else {
+            return Err(None);
         };
         operation.end_attempt();
-        if alarm.is_some() {
+        if !begins {
             alarm.set(None);
         }
-        Poll::Ready(ended)
+        Ok(outcome)
     }
 
-    #[inline]
-    fn begin<T, E, C: Cancel>(
-        &mut self,
-        cancel: Pin<&mut C>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), StopReason>
-    where
-        S: Hooks<T, E>,
-        H: Hooks<T, E>,
-        R: Finish<T, E>,
-    {
+    #[inline(always)]
+    fn begin(&mut self, cx: &mut Context<'_>) -> Result<(), StopReason> {
         let observing = self.is_observing();
-        let now = || self.settings.clock().read();
+        let Engine { settings, progress, .. } = &mut *self.engine;
+        let now = || settings.clock().read();
         // Otherwise the clock starts when the first attempt is pending under a timeout, or fails.
-        if R::TIMED || C::POSSIBLE || observing || limits(&self.settings).deadline != NEVER {
-            self.progress.start(now);
+        if R::TIMED || C::POSSIBLE || observing || limits(settings).deadline != NEVER {
+            progress.start(now);
         }
-        if cancel.poll_cancelled(cx) {
-            self.progress.on_cancel(false);
+        if self.cancel.as_mut().poll_cancelled(cx) {
+            progress.on_cancel(false);
             return Err(StopReason::Cancelled);
         }
-        self.progress.begin(&self.settings, now)?;
+        progress.begin(settings, now)?;
         if observing {
-            self.emit(&Event::Attempt { number: self.progress.attempts });
+            let number = progress.attempts;
+            self.emit(&Event::Attempt { number });
         }
         Ok(())
     }
 
-    /// Classifies an attempt's end. `None` means that a wait has begun.
+    /// Ends an attempt that has no outcome, if it is stopped, cancelled or out of time.
     #[inline]
-    fn settle<Op: Operation>(
-        &mut self,
-        ended: Ended<Op::Value, Op::Error>,
-        operation: Pin<&mut Op>,
-        cancel: Pin<&mut impl Cancel>,
+    pub fn poll_interruption(
+        self,
+        stop: Option<StopReason>,
         cx: &mut Context<'_>,
-    ) -> Option<R::Output>
-    where
-        S: Hooks<Op::Value, Op::Error>,
-        H: Hooks<Op::Value, Op::Error>,
-        R: Finish<Op::Value, Op::Error>,
-    {
-        let (outcome, verdict) = match ended {
-            Ended::With(outcome) => {
-                let verdict = self.settings.classify(&outcome, Verdict::of(&outcome));
-                let verdict = self.hooks.classify(&outcome, verdict);
-                (Some(outcome), verdict)
-            }
-            Ended::Lost(failure) => (None, Verdict::Failure(failure)),
-            Ended::Stopped(reason) => return Some(self.end(None, reason, None)),
+    ) -> Poll<Ended<Op::Value, Op::Error>> {
+        let (Engine { settings, progress, .. }, (mut operation, mut alarm)) =
+            (self.engine, self.running.parts());
+        let ended = if let Some(reason) = stop {
+            Ended::Stopped(reason)
+        } else if self.cancel.poll_cancelled(cx) {
+            progress.on_cancel(true);
+            Ended::Stopped(StopReason::Cancelled)
+        } else {
+            let Some(end) = progress.timeout(settings, || settings.clock().read()) else {
+                return Poll::Pending;
+            };
+            ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
+            operation.as_mut().salvage().map_or(Ended::Lost(Kind::Timeout), Ended::With)
         };
-        if verdict == Verdict::Success {
-            self.progress.on_success(&self.settings);
-            return Some(self.end(outcome, StopReason::Succeeded, None));
-        }
-        self.on_setback(outcome, verdict.failure(), operation, cancel, cx)
+        operation.end_attempt();
+        alarm.set(None);
+        Poll::Ready(ended)
+    }
+
+    /// Decides after an attempt. `None` means that a wait has begun.
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    pub fn settle(
+        mut self,
+        ended: Ended<Op::Value, Op::Error>,
+        cx: &mut Context<'_>,
+    ) -> Option<R::Output> {
+        let (outcome, verdict) = match ended {
+            Ended::With(outcome) => match self.classify(&outcome) {
+                Verdict::Success => return Some(self.succeed(outcome)),
+                verdict => (Some(outcome), verdict),
+            },
+            Ended::Lost(kind) => (None, Verdict::Failure(Failure::transient(kind))),
+            Ended::Stopped(reason) => return Some(self.stop(None, reason, None)),
+        };
+        self.on_setback(outcome, verdict.failure(), cx)
+    }
+
+    #[inline(always)]
+    fn classify(&mut self, outcome: &Result<Op::Value, Op::Error>) -> Verdict {
+        let verdict = self.engine.settings.classify(outcome, Verdict::of(outcome));
+        self.engine.hooks.classify(outcome, verdict)
     }
 
     /// Decides while the outcome is still held, and drops it only if a retry follows.
-    fn on_setback<Op: Operation>(
-        &mut self,
-        outcome: Option<Result<Op::Value, Op::Error>>,
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    fn on_setback(
+        mut self,
+        outcome: Last<Op>,
         failure: Option<Failure>,
-        operation: Pin<&mut Op>,
-        cancel: Pin<&mut impl Cancel>,
         cx: &mut Context<'_>,
-    ) -> Option<R::Output>
-    where
-        S: Hooks<Op::Value, Op::Error>,
-        H: Hooks<Op::Value, Op::Error>,
-        R: Finish<Op::Value, Op::Error>,
-    {
-        if cancel.poll_cancelled(cx) {
-            self.progress.on_cancel(failure.is_none_or(|failure| failure.may_have_applied()));
-            return Some(self.end(None, StopReason::Cancelled, None));
+    ) -> Option<R::Output> {
+        if self.cancel.as_mut().poll_cancelled(cx) {
+            self.engine
+                .progress
+                .on_cancel(failure.is_none_or(|failure| failure.may_have_applied()));
+            return Some(self.stop(None, StopReason::Cancelled, None));
         }
-        let (attempt, error) = (self.progress.attempts, error_of(&outcome));
-        if let Some(failure) = failure.filter(|failure| failure.kind() != Kind::Aborted) {
+        let (attempt, error) = (self.engine.progress.attempts, error_of(&outcome));
+        if let Some(failure) =
+            failure.filter(|failure| self.is_observing() && failure.kind() != Kind::Aborted)
+        {
             self.emit(&Event::Failure { attempt, failure, error });
         }
-        let veto =
-            failure.and_then(|failure| self.settings.veto(&failure).or(self.hooks.veto(&failure)));
+        let (Engine { settings, hooks, progress, .. }, operation) =
+            (&mut *self.engine, self.running.as_mut().parts().0);
+        let veto = failure.and_then(|failure| settings.veto(&failure).or(hooks.veto(&failure)));
         let veto = veto.or_else(|| operation.obstacle());
-        let now = self.settings.clock().read();
-        match self.progress.on_setback(&self.settings, failure.as_ref(), veto, now) {
+        match progress.on_setback(settings, failure.as_ref(), veto, settings.clock().read()) {
             Ok(delay) => {
                 operation.supersede();
                 let wait = Wait { attempt, delay };
@@ -219,96 +228,84 @@ impl<S: Settings, H, R> Engine<S, H, R> {
                 None
             }
             Err(reason) => {
-                Some(self.end(outcome, reason, failure.and_then(|failure| failure.hint)))
+                Some(self.stop(outcome, reason, failure.and_then(|failure| failure.hint)))
             }
         }
     }
 
     /// `None` means that the next attempt is due. `just_begun` is whether this poll began the wait.
-    fn poll_wait<T, E>(
-        &mut self,
-        just_begun: bool,
-        mut alarm: Pin<&mut Option<Alarm<S>>>,
-        mut cancel: Pin<&mut impl Cancel>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<StopReason>>
-    where
-        S: Hooks<T, E>,
-        H: Hooks<T, E>,
-    {
-        loop {
-            if cancel.as_mut().poll_cancelled(cx) {
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    pub fn poll_wait(mut self, just_begun: bool, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+        let reason = loop {
+            let (Engine { settings, progress, .. }, mut alarm) =
+                (&mut *self.engine, self.running.as_mut().parts().1);
+            if self.cancel.as_mut().poll_cancelled(cx) {
                 alarm.set(None);
-                self.progress.on_cancel(false);
-                return Poll::Ready(Some(StopReason::Cancelled));
+                progress.on_cancel(false);
+                break StopReason::Cancelled;
             }
-            let end = self.progress.wait_end();
-            if self.progress.phase == Phase::Waiting {
-                ready!(self.settings.clock().poll_until(end, alarm.as_mut(), cx));
+            let end = progress.wait_end();
+            if progress.phase == Phase::Waiting {
+                ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
                 alarm.set(None);
                 // A wait that was over at once must still yield, or instant failures would
                 // starve every other task.
                 if just_begun {
-                    self.progress.phase = Phase::Waited;
+                    progress.phase = Phase::Waited;
                     cx.waker().wake_by_ref();
                     return Poll::Pending;
                 }
             }
-            let now = self.now_if_bounded().unwrap_or(end);
-            match self.progress.on_wait_end(&self.settings, now) {
+            let now = if limits(settings).bound == NEVER { end } else { settings.clock().read() };
+            match progress.on_wait_end(settings, now) {
+                Ok(None) => return Poll::Ready(None),
                 Ok(Some(delay)) => {
-                    self.emit(&Event::Postponed(Wait { attempt: self.progress.attempts, delay }));
+                    let attempt = progress.attempts;
+                    self.emit(&Event::Postponed(Wait { attempt, delay }));
                 }
-                verdict => return Poll::Ready(verdict.err()),
+                Err(reason) => break reason,
             }
-        }
+        };
+        Poll::Ready(Some(self.stop(None, reason, None)))
     }
 
-    #[inline]
-    fn end<T, E>(
-        &mut self,
-        outcome: Option<Result<T, E>>,
-        reason: StopReason,
-        hint: Option<u64>,
-    ) -> R::Output
-    where
-        S: Hooks<T, E>,
-        H: Hooks<T, E>,
-        R: Finish<T, E>,
-    {
-        let report = |settings: &S, progress: &Progress| {
-            progress.report(settings, reason, hint, settings.clock().read())
-        };
-        let observed = self.is_observing().then(|| report(&self.settings, &self.progress));
-        if let Some(report) = observed {
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    fn stop(mut self, outcome: Last<Op>, reason: StopReason, hint: Option<u64>) -> R::Output {
+        let Engine { settings, progress, .. } = &*self.engine;
+        let report = progress.report(settings, reason, hint, settings.clock().read());
+        if self.is_observing() {
             self.emit(&Event::Stop { report, error: error_of(&outcome) });
         }
-        self.finish
-            .finish(outcome, || observed.unwrap_or_else(|| report(&self.settings, &self.progress)))
+        self.engine.finish.finish(outcome, || report)
     }
 
-    #[inline]
-    fn now_if_bounded(&self) -> Option<Instant> {
-        (limits(&self.settings).bound != NEVER).then(|| self.settings.clock().read())
+    /// [`stop`](Self::stop), without reading the clock unless someone wants the report.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn succeed(&mut self, outcome: Result<Op::Value, Op::Error>) -> R::Output {
+        let (outcome, reason) = (Some(outcome), StopReason::Succeeded);
+        self.engine.progress.on_success(&self.engine.settings);
+        if self.is_observing() {
+            return self.reborrow().stop(outcome, reason, None);
+        }
+        let Engine { settings, progress, finish, .. } = &mut *self.engine;
+        finish.finish(outcome, || progress.report(settings, reason, None, settings.clock().read()))
     }
 
-    #[inline]
-    fn is_observing<T, E>(&self) -> bool
-    where
-        S: Hooks<T, E>,
-        H: Hooks<T, E>,
-    {
-        self.settings.is_observing() || self.hooks.is_observing()
+    /// Functions that are out of line take a copy, so that the caller's own stays in registers.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Turn<'_, S, Op, H, C, R> {
+        Turn { engine: self.engine, running: self.running.as_mut(), cancel: self.cancel.as_mut() }
     }
 
-    #[inline]
-    fn emit<T, E>(&mut self, event: &Event<'_, E>)
-    where
-        S: Hooks<T, E>,
-        H: Hooks<T, E>,
-    {
-        self.settings.observe(event);
-        self.hooks.observe(event);
+    #[inline(always)]
+    fn is_observing(&self) -> bool {
+        self.engine.settings.is_observing() || self.engine.hooks.is_observing()
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, event: &Event<'_, Op::Error>) {
+        self.engine.settings.observe(event);
+        self.engine.hooks.observe(event);
     }
 }
 

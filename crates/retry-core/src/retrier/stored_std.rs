@@ -75,6 +75,7 @@ impl<E> Stored<E> {
         self.wants_every_event
     }
 
+    #[inline]
     pub(super) fn observe(&self, event: &Event<'_, E>) {
         self.observers.iter().for_each(|observer| observer.observe(event));
     }

@@ -159,3 +159,15 @@ fn the_layer_rejects_says_when_to_return_and_tells_observers() {
         ["attempts", "open", "circuit_open", "half_open", "succeeded", "closed"]
     );
 }
+
+#[test]
+fn a_slow_failure_from_before_an_outage_does_not_reopen_it() {
+    let breaker = Breaker::new().min_calls(1).probes(1);
+    let slow = breaker.admit(T0).unwrap();
+    assert_eq!(
+        [call(&breaker, Some(DOWN), 0), call(&breaker, None, 5)],
+        [Some(Circuit::Open), Some(Circuit::Closed)]
+    );
+    assert_eq!(slow.record(Some(Failure::timeout()), T0 + secs(6)), None);
+    assert_eq!(call(&breaker, Some(DOWN), 6), Some(Circuit::Open));
+}

@@ -314,3 +314,17 @@ fn an_attempt_that_is_ready_at_once_arms_no_timer() {
         assert_eq!(reads.get(), expected);
     }
 }
+
+#[test]
+fn an_attempt_dropped_by_the_callers_loop_counts_and_leaves_no_timeout_behind() {
+    let (retrier, timer) = mock::<&str>(EXACT.attempt_timeout(secs(5)).deadline(secs(60)));
+    let mut call = retrier.call().detailed().with_report();
+    assert!(poll(pin!(call.attempt(pending()))).is_pending());
+    timer.advance(secs(4));
+    let slow = async {
+        timer.sleep(secs(4)).await;
+        Ok(())
+    };
+    let (result, report) = block_on(call.attempt(slow)).unwrap();
+    assert_eq!((result, report.attempts()), (Ok(()), 2));
+}

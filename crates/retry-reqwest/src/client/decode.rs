@@ -15,9 +15,12 @@ pub(super) fn json<T: DeserializeOwned>(response: &mut Response<Bytes>) -> Resul
     serde_json::from_slice(if json.is_empty() { b"null" } else { json }).map_err(|error| {
         // serde quotes the offending value, which is the server's text and may be a secret.
         let text = error.to_string();
-        let expected = text.rfind(", expected ").filter(|_| error.is_data());
-        let detail = expected.map_or(&*text, |at| &text[at + 2..]);
-        format!("the body is not the JSON that was expected: {}", detail.escape_debug()).into()
+        let detail = match text.rsplit_once(", expected ") {
+            _ if !error.is_data() || text.starts_with("missing field") => text.clone(),
+            Some((_, expected)) => format!("expected {}", expected.escape_debug()),
+            None => format!("an invalid value at line {} column {}", error.line(), error.column()),
+        };
+        format!("the body is not the JSON that was asked for: {detail}").into()
     })
 }
 

@@ -169,11 +169,13 @@ impl ApiClientBuilder {
 
     /// Fails if reqwest cannot build its client, as when TLS cannot be set up.
     pub fn build(self) -> Result<ApiClient, ApiError> {
-        let Self { shared, http, redirects, middleware, limits, request_id, reporter, breaker } =
+        let Self { shared, http, redirects, mut middleware, limits, request_id, reporter, breaker } =
             self;
+        let has_middleware = !middleware.is_empty();
+        middleware.push(Arc::new(sender::witness));
         let http = prepare(http, redirects).build().map_err(ApiError::unsent)?;
         Ok(ApiClient(Arc::new(Inner {
-            has_middleware: !middleware.is_empty(),
+            has_middleware,
             http: ClientWithMiddleware::new(http, middleware),
             shared,
             limits,

@@ -154,7 +154,7 @@ impl<'a, C: Future> ApiRequest<'a, C> {
         let call = Call::new(target.settings(), Exchange::new(sender, decode));
         let call =
             call.on_retry(move |retry| on_retry.iter_mut().for_each(|callback| callback(retry)));
-        target.complete(call.cancel_on(cancel).detailed()).await
+        target.complete(true, call.cancel_on(cancel).detailed()).await
     }
 
     pub(super) fn prepare(self) -> Result<Prepared<'a, C>, ApiError> {

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use futures_util::future::Either;
 use http::{Extensions, HeaderMap};
 use reqwest::{Request, RequestBuilder, Response};
+use reqwest_middleware::Next;
 use retry_core::{Attempt, Failure};
 use retry_http::Eligibility;
 
 use super::Inner;
 use crate::error::ApiError;
 use crate::platform::{BoxError, BoxFuture, Rebuild, noting_redirects};
-use crate::transport::AlreadyRetried;
+use crate::transport::{AlreadyRetried, classify};
 
 pub(super) struct Sender<'a> {
     pub client: Arc<Inner>,
@@ -36,9 +37,7 @@ impl<'a> Sender<'a> {
     /// Whether the request has a body that can be sent only once.
     #[cfg(not(target_family = "wasm"))]
     pub fn is_one_shot(&self) -> bool {
-        self.request
-            .as_ref()
-            .is_none_or(|request| request.body().is_some_and(|body| body.as_bytes().is_none()))
+        self.request.as_ref().is_none_or(crate::transport::is_one_shot)
     }
 
     /// `extra` replaces any headers of the same names, in this attempt only.
@@ -70,19 +69,41 @@ fn unfinished(error: BoxError) -> ApiError {
 }
 
 async fn execute(client: Arc<Inner>, request: Request) -> Result<Response, ApiError> {
-    let mut extensions = Extensions::new();
-    let mut response = pin!(if client.has_middleware {
-        extensions.insert(AlreadyRetried);
-        Either::Left(client.http.execute_with_extensions(request, &mut extensions))
-    } else {
-        Either::Right(async { Ok(client.http.as_ref().execute(request).await?) })
-    });
-    let mut redirected = false;
-    let response = poll_fn(|cx| {
-        let (poll, now) = noting_redirects(|| response.as_mut().poll(cx));
-        redirected |= now;
-        poll
-    });
-    let response = response.await;
-    response.map_err(|error| ApiError::transport(error, !redirected))
+    let (mut extensions, mut redirected) = (Extensions::new(), false);
+    let response = {
+        let mut response = pin!(if client.has_middleware {
+            extensions.insert(AlreadyRetried);
+            Either::Left(client.http.execute_with_extensions(request, &mut extensions))
+        } else {
+            Either::Right(async { Ok(client.http.as_ref().execute(request).await?) })
+        });
+        poll_fn(|cx| {
+            let (poll, now) = noting_redirects(|| response.as_mut().poll(cx));
+            redirected |= now;
+            poll
+        })
+        .await
+    };
+    let first_hop = !redirected && extensions.get::<Reached>().is_none();
+    response.map_err(|error| ApiError::transport(error, first_hop))
+}
+
+/// An extension which says that a request of this attempt may have reached the server.
+#[derive(Clone)]
+struct Reached;
+
+/// The innermost middleware. One above it may fail in a request of its own after ours went
+/// through, with an error that looks as if ours was never sent.
+pub(super) fn witness<'a>(
+    request: Request,
+    extensions: &'a mut Extensions,
+    next: Next<'a>,
+) -> BoxFuture<'a, reqwest_middleware::Result<Response>> {
+    Box::pin(async move {
+        let result = next.run(request, extensions).await;
+        if result.as_ref().err().is_none_or(|error| classify(error, true).may_have_applied()) {
+            extensions.insert(Reached);
+        }
+        result
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use http::{Extensions, Method};
 use reqwest::{Request, Url};
 use retry_core::Failed;
@@ -41,13 +42,15 @@ impl Target {
         )
     }
 
-    /// Runs `call` under the origin's breaker, and reports its failure if something is broken.
+    /// Runs `call`, under the origin's breaker if it `begins` a request, and reports its failure if
+    /// something is broken.
     pub async fn complete<T>(
         &self,
+        begins: bool,
         call: impl Future<Output = Result<T, Failed<ApiError>>>,
     ) -> Result<T, ApiError> {
-        let call = async { call.await.map_err(ApiError::stopped) };
-        let result = match &self.client.breaker {
+        let call = call.map_err(ApiError::stopped);
+        let result = match self.client.breaker.as_ref().filter(|_| begins) {
             Some(pattern) => {
                 let breaker =
                     self.client.breakers.get_or_insert(origin(&self.url), || pattern.fresh());

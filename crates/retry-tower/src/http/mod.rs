@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use http::{Request, Response};
-use retry_core::driver::Running;
+use retry_core::driver::{Hooks, Running, Verdict};
 use retry_core::{Call, Failure, Retrier, StopReason, Timer};
 use retry_http::front_end::{HttpRetrier, HttpSettings};
 use retry_http::{BodyLimits, Eligibility, Rules, classify_error};
@@ -20,6 +20,7 @@ use tower_service::Service;
 pub use mode::{Buffered, ResponseMode, Streamed, Truncated};
 pub use replay::{Replay, ReplayBody};
 
+use crate::breaker::BreakerLayer;
 use crate::reissue::{Reissue, Resend};
 
 type BoxError = Box<dyn Error + Send + Sync>;
@@ -126,6 +127,24 @@ fn judge<B>(rules: &Rules, outcome: &Result<Response<B>, BoxError>) -> Option<Fa
         #[cfg(feature = "hyper")]
         Err(error) if error.is::<tower::timeout::error::Elapsed>() => Some(Failure::timeout()),
         Err(error) => Some(classify_error(&**error)),
+    }
+}
+
+impl<T: Timer> BreakerLayer<T, BoxError> {
+    /// Classifies responses and errors as [`HttpRetryLayer`] does, so that a 5xx counts as a
+    /// failure and a 4xx or an abort does not.
+    pub fn http(self, rules: Rules) -> BreakerLayer<T, BoxError, ByRules> {
+        self.hook(ByRules(Arc::new(rules)))
+    }
+}
+
+/// From [`BreakerLayer::http`].
+#[derive(Clone, Debug)]
+pub struct ByRules(Arc<Rules>);
+
+impl<B> Hooks<Response<B>, BoxError> for ByRules {
+    fn classify(&mut self, outcome: &Result<Response<B>, BoxError>, _: Verdict) -> Verdict {
+        judge(&self.0, outcome).into()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, Bytes};
 use http::HeaderMap;
@@ -73,6 +73,8 @@ struct Recording<B> {
     ended: bool,
     /// A superseded attempt's connection may still be reading. It must not take from the source.
     generation: u32,
+    /// The task that is waiting on the source. It must hear of being superseded, to let go.
+    reader: Option<Waker>,
 }
 
 impl<B: Body> Replay<B> {
@@ -87,6 +89,7 @@ impl<B: Body> Replay<B> {
             chunks: Vec::new(),
             trailers: None,
             generation: 0,
+            reader: None,
         };
         Self { shared: Arc::new(Mutex::new(recording)), position: 0, generation: 0 }
     }
@@ -106,7 +109,11 @@ impl<B> ReplayBody for Replay<B> {
 
     fn supersede(&mut self) {
         self.generation += 1;
-        self.recording().generation = self.generation;
+        let mut recording = self.recording();
+        recording.generation = self.generation;
+        let reader = recording.reader.take();
+        drop(recording);
+        reader.into_iter().for_each(Waker::wake);
     }
 }
 
@@ -157,6 +164,7 @@ impl<B: Body<Error: Into<BoxError>>> Recording<B> {
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        self.reader = Some(cx.waker().clone());
         let frame = if self.ended { None } else { ready!(self.source.as_mut().poll_frame(cx)) };
         let frame = frame.map(|frame| match frame {
             Ok(frame) => Ok(frame.map_data(|mut data| data.copy_to_bytes(data.remaining()))),

@@ -324,3 +324,19 @@ async fn each_origin_has_its_own_breaker() {
     tokio::time::sleep(error.hint().unwrap()).await;
     api.get(down.url("/")).bytes().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_value_that_a_type_rejects_is_not_quoted() {
+    #[derive(Debug, serde::Deserialize)]
+    #[serde(try_from = "String")]
+    struct Picky;
+    impl TryFrom<String> for Picky {
+        type Error = String;
+        fn try_from(text: String) -> Result<Self, String> {
+            Err(format!("no good: {text}"))
+        }
+    }
+    let server = Server::script([Reply::ok(r#"["SECRET"]"#)]);
+    let text = chain(&api(QUICK).get(server.url("/")).json::<Vec<Picky>>().await.unwrap_err());
+    assert!(text.contains("an invalid value at line 1") && !text.contains("SECRET"), "{text}");
+}

@@ -238,3 +238,45 @@ async fn the_destination_keeps_its_permissions_and_links() {
         assert!(format!("{error:?}").contains("cannot write") && server.count() == 1);
     }
 }
+
+#[tokio::test]
+async fn the_rules_and_the_worst_case_hold_for_downloads_too() {
+    let server = Server::script([Reply::status(202).body("pending"), Reply::ok("ready")]);
+    let patient = builder(QUICK)
+        .rules(Rules::standard().status(http::StatusCode::ACCEPTED, true))
+        .build()
+        .unwrap();
+    assert_eq!(save(patient.get(server.url("/"))).await.1, ["ready"]);
+
+    let server = Server::script([Reply::status(503).header("retry-after", 59)]);
+    let error = save(api(Policy::new()).get(server.url("/"))).await.0.unwrap();
+    assert_eq!((error.stop_reason(), error.attempts()), (StopReason::Hint, 1));
+}
+
+#[tokio::test]
+async fn a_redirect_to_another_file_is_not_resumed_even_with_the_same_tag() {
+    let server = Server::start(Protocol::Http1, |seen| match (seen.uri.path(), asked_from(seen)) {
+        ("/latest", _) => {
+            Reply::status(302).header("location", if seen.index == 0 { "/v1" } else { "/v2" })
+        }
+        ("/v1", _) => broken(tagged("1", ""), Ending::Cut),
+        (_, Some(_)) => part("1", "8-19/20", &V2[8..]),
+        (_, None) => tagged("1", V2),
+    });
+    assert_eq!(save(api(QUICK).get(server.url("/latest"))).await.1, [V2]);
+}
+
+#[tokio::test]
+async fn a_breaker_that_opens_meanwhile_does_not_hide_a_cancellation() {
+    let server = Server::script([Reply::ok("a").ending(Ending::Stall), Reply::status(501)]);
+    let api = builder(QUICK).breaker(Breaker::new().min_calls(1)).build().unwrap();
+    let open_the_breaker = async {
+        server.until_seen(1).await;
+        tokio::time::sleep(millis(200)).await;
+        api.get(server.url("/")).bytes().await
+    };
+    assert_eq!(
+        save(api.get(server.url("/")).cancel_on(open_the_breaker)).await.0.unwrap().kind(),
+        Kind::Aborted
+    );
+}

@@ -110,10 +110,7 @@ impl Setup {
                 let client = client.redirect(reqwest::redirect::Policy::none()).build().unwrap();
                 let middleware = configured!(RetryMiddleware::new(self.policy)).rules(rules);
                 let stack = reqwest_middleware::ClientBuilder::new(client);
-                (
-                    "middleware",
-                    Inner::Middleware(stack.with(middleware.client_follows_no_redirects()).build()),
-                )
+                ("middleware", Inner::Middleware(stack.with(middleware.single_hop()).build()))
             }
             _ => {
                 let builder = configured!(ApiClient::builder().policy(self.policy)).rules(rules);

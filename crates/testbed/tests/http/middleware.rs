@@ -85,5 +85,58 @@ async fn resending_the_unprocessed_is_refused_where_redirects_are_unseen() {
     let client =
         stack(RetryMiddleware::default().rules(Rules::standard().resend_unprocessed(true))).build();
     let error = client.post(format!("http://{closed}")).send().await.unwrap_err();
-    assert!(error.to_string().contains("client_follows_no_redirects"), "{error}");
+    assert!(error.to_string().contains("single_hop"), "{error}");
+}
+
+/// Lets the request through, and then fails in a request of its own.
+struct Audit {
+    url: String,
+    adds_context: bool,
+}
+
+#[async_trait::async_trait]
+impl Middleware for Audit {
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> Result<Response, Error> {
+        next.run(request, extensions).await?;
+        let error = Error::from(
+            reqwest::Client::builder().no_proxy().build()?.get(&self.url).send().await.unwrap_err(),
+        );
+        Err(if self.adds_context {
+            anyhow::Error::from(error).context("auditing").into()
+        } else {
+            error
+        })
+    }
+}
+
+#[tokio::test]
+async fn another_middlewares_refused_request_proves_nothing_and_leaks_nothing() {
+    let (_socket, closed) = closed_port();
+    for adds_context in [false, true] {
+        let audit = || Audit { url: format!("http://{closed}/?key=SECRET"), adds_context };
+        let server = Server::script([Reply::ok("done")]);
+        let api = super::api::builder(QUICK)
+            .rules(Rules::standard().resend_unprocessed(true))
+            .with(audit())
+            .build()
+            .unwrap();
+        let error = api.post(server.url("/")).bytes().await.unwrap_err();
+        assert_eq!(
+            (server.count(), error.kind(), error.may_have_applied()),
+            (1, Kind::Network, true)
+        );
+        assert_eq!(api.post(format!("http://{closed}/")).bytes().await.unwrap_err().attempts(), 3);
+        let raw = stack(RetryMiddleware::new(QUICK))
+            .with(audit())
+            .build()
+            .post(server.url("/"))
+            .send()
+            .await;
+        assert!(!format!("{error:?} {raw:?}").contains("SECRET"), "{error:?} {raw:?}");
+    }
 }

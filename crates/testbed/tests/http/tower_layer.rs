@@ -149,3 +149,32 @@ async fn buffered_mode_reads_the_body_inside_the_attempt() {
     }))
     .await;
 }
+
+#[tokio::test]
+async fn a_reader_that_is_waiting_on_the_source_hears_that_it_is_superseded() {
+    let mut waiting = Replay::new(
+        StreamBody::new(futures_util::stream::pending::<Result<Frame<Bytes>, BoxError>>()),
+        9,
+    );
+    let mut kept = waiting.replay().unwrap();
+    let reader = tokio::spawn(async move { waiting.frame().await.unwrap().is_err() });
+    tokio::task::yield_now().await;
+    kept.supersede();
+    assert!(tokio::time::timeout(secs(20), reader).await.unwrap().unwrap());
+}
+
+#[tokio::test]
+async fn an_http_breaker_counts_a_5xx_and_not_a_4xx() {
+    let server = Server::script([404, 404, 501, 501].map(Reply::status));
+    let breaker = BreakerLayer::new(
+        retry_core::Breaker::new().min_calls(2).window(secs(1 << 30)),
+        retrier(QUICK),
+    );
+    let service = ServiceBuilder::new()
+        .layer(breaker.http(Rules::standard()))
+        .layer(layer(QUICK))
+        .service(hyper());
+    for admitted in [true, true, true, true, false] {
+        assert_eq!(service.clone().oneshot(get(&server)).await.is_ok(), admitted);
+    }
+}

@@ -9,9 +9,10 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use reqwest::Response;
 use retry_core::{Attempt, Failure, Kind, StopReason};
 use retry_http::Entity;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::Progress;
+use super::allowance::Allowance;
 use super::file::Destination;
 use crate::client::exchange::{Reading, invalid};
 use crate::client::sender::Sender;
@@ -25,6 +26,8 @@ pub(super) struct Transfer<'a> {
     /// Whether `Range` can apply: only to a GET that has no range of its own.
     ranged: bool,
     entity: Option<Entity>,
+    /// The path that the entity came from, after any redirects.
+    path: String,
     response: Option<Response>,
     position: u64,
     furthest: u64,
@@ -45,6 +48,7 @@ impl<'a> Transfer<'a> {
             destination,
             ranged,
             entity: None,
+            path: String::new(),
             response: None,
             position: 0,
             furthest: 0,
@@ -74,7 +78,14 @@ impl<'a> Transfer<'a> {
     }
 
     /// Asks for the rest, or else for everything, and reads on.
-    pub async fn reopen(&mut self, attempt: Attempt) -> Result<Option<Bytes>, ApiError> {
+    pub async fn reopen(
+        &mut self,
+        attempt: Attempt,
+        allowance: &Allowance,
+    ) -> Result<Option<Bytes>, ApiError> {
+        // One timeout covers everything up to the first byte, as in any other attempt.
+        let (began, limit) = (Instant::now(), self.stall.min(allowance.left()));
+        let left = || limit.saturating_sub(began.elapsed());
         let mut entity = self.entity.clone().filter(|_| self.position > 0);
         self.response = Some(loop {
             let mut headers = entity
@@ -82,22 +93,32 @@ impl<'a> Transfer<'a> {
                 .map_or_else(HeaderMap::new, |entity| entity.request_from(self.position));
             // A range counts compressed bytes, and reqwest may hand over decompressed ones.
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-            let response = timeout(self.stall, self.sender.send(|| attempt, headers))
+            let response = timeout(left(), self.sender.send(|| attempt, headers))
                 .await
                 .map_err(|_| stalled())??;
             let status = response.status();
             let partial = status == StatusCode::PARTIAL_CONTENT;
+            let refused = !status.is_success()
+                || self
+                    .sender
+                    .client
+                    .shared
+                    .rules
+                    .classify_status(status, response.headers())
+                    .is_some();
+            // A redirect may now lead to another file, whose validator happens to match.
+            let usable = partial && response.url().path() == self.path;
             let resumed =
                 entity.take().filter(|_| partial || status == StatusCode::RANGE_NOT_SATISFIABLE);
             match resumed.map(|entity| {
-                entity.continued_by(self.position, response.headers()).filter(|_| partial)
+                entity.continued_by(self.position, response.headers()).filter(|_| usable)
             }) {
                 Some(Some(range)) => {
                     (self.end, self.total) = (Some(range.end), range.total);
                     break response;
                 }
                 Some(None) if self.can_start_over() => {}
-                None if !status.is_success() => return Err(self.refusal(response).await),
+                None if refused => return Err(self.refusal(response, left()).await),
                 None if partial && self.ranged => {
                     return Err(invalid("the server sent a part when asked for the whole"));
                 }
@@ -112,22 +133,22 @@ impl<'a> Transfer<'a> {
                 }
             }
         });
-        self.read().await
+        self.read_within(left(), Some(allowance)).await
     }
 
     async fn start_over(&mut self, response: &Response) -> Result<(), ApiError> {
         if let Some(destination) = &mut self.destination {
             destination.clear().await.map_err(unwritable)?;
         }
+        self.path = response.url().path().to_owned();
         self.entity = Entity::of(response.headers()).filter(|_| self.ranged);
         (self.position, self.total, self.end) = (0, response.content_length(), None);
         Ok(())
     }
 
-    async fn refusal(&mut self, response: Response) -> ApiError {
+    async fn refusal(&mut self, response: Response, limit: Duration) -> ApiError {
         match Reading::new(self.sender.client.clone(), response) {
-            Ok(mut reading) => match timeout(self.stall, poll_fn(|cx| reading.poll_body(cx))).await
-            {
+            Ok(mut reading) => match timeout(limit, poll_fn(|cx| reading.poll_body(cx))).await {
                 Ok(Err(error)) => error,
                 _ => reading.fail(stalled()),
             },
@@ -137,22 +158,32 @@ impl<'a> Transfer<'a> {
 
     /// Reads until it passes the furthest byte so far, or the entity ends. An error closes the response.
     pub async fn read(&mut self) -> Result<Option<Bytes>, ApiError> {
+        self.read_within(self.stall, None).await
+    }
+
+    async fn read_within(
+        &mut self,
+        mut limit: Duration,
+        allowance: Option<&Allowance>,
+    ) -> Result<Option<Bytes>, ApiError> {
         let Some(mut response) = self.response.take() else { return Ok(None) };
         loop {
-            let chunk = match timeout(self.stall, response.chunk()).await {
-                Ok(Ok(Some(chunk))) => chunk,
-                // With every byte in hand, it does not matter how the response ends.
-                _ if self.total == Some(self.position) => return Ok(None),
-                Ok(Ok(None)) if self.total.is_none() => return Ok(None),
-                Ok(Ok(None)) => {
-                    return Err(ApiError::new(
-                        Failure::transient(Kind::Network),
-                        Some("the response ended early".into()),
-                    ));
-                }
-                Ok(Err(error)) => return Err(ApiError::transport(error.into(), false)),
-                Err(_) => return Err(stalled()),
-            };
+            let began = Instant::now();
+            let chunk =
+                match timeout(std::mem::replace(&mut limit, self.stall), response.chunk()).await {
+                    Ok(Ok(Some(chunk))) => chunk,
+                    // With every byte in hand, it does not matter how the response ends.
+                    _ if self.total == Some(self.position) => return Ok(None),
+                    Ok(Ok(None)) if self.total.is_none() => return Ok(None),
+                    Ok(Ok(None)) => {
+                        return Err(ApiError::new(
+                            Failure::transient(Kind::Network),
+                            Some("the response ended early".into()),
+                        ));
+                    }
+                    Ok(Err(error)) => return Err(ApiError::transport(error.into(), false)),
+                    Err(_) => return Err(stalled()),
+                };
             self.position += chunk.len() as u64;
             if self.end.is_some_and(|end| self.position > end) {
                 return Err(invalid("the server sent more than the range that it announced"));
@@ -164,6 +195,7 @@ impl<'a> Transfer<'a> {
                 (self.furthest, self.response) = (self.position, Some(response));
                 return Ok(Some(chunk));
             }
+            allowance.iter().for_each(|allowance| allowance.extend(began.elapsed()));
         }
     }
 
