@@ -2,11 +2,29 @@
 
 mod browser;
 mod embedded;
+mod features;
+mod package;
+mod proof;
 mod tools;
 
 use anyhow::Result;
 use clap::Parser;
 use xshell::{Shell, cmd};
+
+const PUBLISHED: [&str; 10] = [
+    "retry-core",
+    "retry-tokio",
+    "retry-smol",
+    "retry-async-std",
+    "retry-embassy",
+    "retry-wasm",
+    "retry-blocking",
+    "retry-http",
+    "retry-tower",
+    "retry-reqwest",
+];
+/// Programs with no tests of their own, which would only slow the test build.
+const NOT_TESTED: [&str; 3] = ["bench", "browser-host", "storm"];
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -27,6 +45,22 @@ enum Task {
     Page,
     /// Run the conformance suite as firmware under QEMU
     TestEmbedded,
+    /// Check each feature alone, the minimum Rust version, and the dependency trees
+    TestFeatures,
+    /// Package the published crates, and run a consumer from the packages and from git
+    Package,
+    /// Measure line coverage, and exit 1 below the targets
+    Coverage,
+    /// Run cargo-mutants on retry-core and retry-http, and exit 1 under 95%
+    Mutants {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+    /// Fuzz the parsers of hints, ranges, envelopes and policy files
+    Fuzz {
+        #[arg(default_value_t = 120)]
+        seconds: u32,
+    },
     /// Print flash and future sizes on Cortex-M, beside backon's
     Size {
         /// Exit 1 if a target is missed
@@ -56,11 +90,15 @@ fn main() -> Result<()> {
     let (task, sh) = (Task::parse(), &Shell::new()?);
     sh.change_dir(tools::root());
     match task {
-        Task::Test => Ok(cmd!(
-            sh,
-            "cargo test --workspace --exclude bench --exclude browser-host --exclude storm"
-        )
-        .run()?),
+        Task::Test => {
+            let skip = NOT_TESTED.map(|name| ["--exclude", name]).concat();
+            Ok(cmd!(sh, "cargo test --workspace {skip...}").run()?)
+        }
+        Task::TestFeatures => features::test(sh),
+        Task::Package => package::test(sh),
+        Task::Coverage => proof::coverage(sh),
+        Task::Mutants { args } => proof::mutants(sh, &args),
+        Task::Fuzz { seconds } => proof::fuzz(sh, seconds),
         Task::Lint => lint(sh),
         Task::Demo => Ok(cmd!(sh, "cargo run --quiet -p demo").quiet().run()?),
         Task::TestLoom => {
@@ -88,7 +126,9 @@ fn main() -> Result<()> {
 
 fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
-    cmd!(sh, "cargo fmt --check --manifest-path crates/firmware/Cargo.toml").run()?;
+    for workspace in ["firmware", "fuzz"] {
+        cmd!(sh, "cargo fmt --check --manifest-path crates/{workspace}/Cargo.toml").run()?;
+    }
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -Dwarnings").run()?;
     cmd!(sh, "cargo check --workspace").run()?;
     let doc = cmd!(sh, "cargo doc --workspace --no-deps --all-features --lib");

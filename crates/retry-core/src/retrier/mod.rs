@@ -1,8 +1,9 @@
 //! The long-lived half of retrying: a policy, a timer, a budget and hooks, shared by many calls.
 
-#[cfg_attr(feature = "std", path = "stored_std.rs")]
-#[cfg_attr(not(feature = "std"), path = "stored_bare.rs")]
-mod stored;
+#[cfg(not(feature = "std"))]
+mod stored_bare;
+#[cfg(feature = "std")]
+mod stored_std;
 mod terms;
 
 use core::fmt;
@@ -10,6 +11,10 @@ use core::marker::PhantomData;
 
 pub use stored::SharedBudget;
 use stored::Stored;
+#[cfg(not(feature = "std"))]
+use stored_bare as stored;
+#[cfg(feature = "std")]
+use stored_std as stored;
 pub use terms::Held;
 
 use crate::call::{Call, Repeating};

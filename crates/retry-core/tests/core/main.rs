@@ -6,6 +6,7 @@ mod config;
 mod driver;
 mod hints;
 mod model;
+mod names;
 mod polling;
 mod properties;
 mod reconnect;
