@@ -166,9 +166,9 @@ where
                     state.healthy_after,
                 );
             }
-            let just_begun = ended.is_some();
+            let wait_is_new = ended.is_some();
             let last = match ended.and_then(|ended| turn.reborrow().settle(ended, cx)) {
-                None => ready!(turn.reborrow().poll_wait(just_begun, cx)),
+                None => ready!(turn.poll_wait(wait_is_new, cx)),
                 last => last,
             };
             if let Some(error) = last {

@@ -25,11 +25,9 @@ where
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R::Output> {
         let (engine, running, cancel) = self.parts();
-        let mut turn = Turn { engine, running, cancel };
-        loop {
-            if let Some(output) = ready!(turn.poll_round(cx)) {
-                return Poll::Ready(output);
-            }
+        match (Turn { engine, running, cancel }).poll::<false>(cx) {
+            Poll::Ready(Some(output)) => Poll::Ready(output),
+            _ => Poll::Pending,
         }
     }
 }
@@ -83,9 +81,9 @@ where
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let mut turn =
+        let turn =
             Turn { engine: this.engine, running: this.running, cancel: Pin::new(*this.cancel) };
-        let output = ready!(turn.poll_round(cx));
+        let output = ready!(turn.poll::<true>(cx));
         if output.is_some() {
             this.engine.progress = Progress::new();
         }

@@ -55,45 +55,47 @@ where
     C: Cancel,
     R: Finish<Op::Value, Op::Error>,
 {
-    /// Runs one attempt and the wait after it. `None` means that the next attempt is due.
+    /// Runs the call to its end. With `ONE_ATTEMPT`, it gives `None` when the next attempt is due.
     #[inline(always)]
-    pub fn poll_round(&mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
-        // Both arms do the same. The first is a copy that the compiler specialises for a first
-        // poll. Firmware does without it, to save flash.
-        if FOR_SPEED && self.engine.progress.phase == Phase::Fresh {
-            self.round(cx)
-        } else {
-            self.reborrow().round_out_of_line(cx)
+    pub fn poll<const ONE_ATTEMPT: bool>(mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+        // The loop would do the same. Here the compiler can specialise it for a first poll.
+        let first = FOR_SPEED && self.engine.progress.phase == Phase::Fresh;
+        if first && let Some(output) = ready!(self.poll_attempt(cx)) {
+            return Poll::Ready(Some(output));
         }
+        self.reborrow().poll_loop::<ONE_ATTEMPT>(first, cx)
     }
 
     #[cfg_attr(not(target_os = "none"), inline(never))]
-    fn round_out_of_line(mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
-        self.round(cx)
+    fn poll_loop<const ONE_ATTEMPT: bool>(mut self, mut wait_is_new: bool, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+        loop {
+            if self.engine.progress.is_waiting() {
+                let output = ready!(self.poll_wait(wait_is_new, cx));
+                if output.is_some() || ONE_ATTEMPT {
+                    return Poll::Ready(output);
+                }
+            }
+            if let Some(output) = ready!(self.poll_attempt(cx)) {
+                return Poll::Ready(Some(output));
+            }
+            wait_is_new = true;
+        }
     }
 
+    /// Runs an attempt and decides. `None` means that a wait has begun.
     #[inline(always)]
-    fn round(&mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
-        let just_begun = !self.engine.progress.is_waiting();
-        if just_begun {
-            let output = match self.poll_operation(cx) {
-                Ok(outcome) if FOR_SPEED => match self.classify(&outcome) {
+    fn poll_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+        let ended = match self.poll_operation(cx) {
+            Ok(outcome) if FOR_SPEED => {
+                return Poll::Ready(match self.classify(&outcome) {
                     Verdict::Success => Some(self.succeed(outcome)),
                     verdict => self.reborrow().on_setback(Some(outcome), verdict.failure(), cx),
-                },
-                polled => {
-                    let ended = match polled {
-                        Ok(outcome) => Ended::With(outcome),
-                        Err(stop) => ready!(self.reborrow().poll_interruption(stop, cx)),
-                    };
-                    self.reborrow().settle(ended, cx)
-                }
-            };
-            if output.is_some() {
-                return Poll::Ready(output);
+                });
             }
-        }
-        self.reborrow().poll_wait(just_begun, cx)
+            Ok(outcome) => Ended::With(outcome),
+            Err(stop) => ready!(self.reborrow().poll_interruption(stop, cx)),
+        };
+        Poll::Ready(self.reborrow().settle(ended, cx))
     }
 
     /// Polls the attempt, beginning it if need be. `Err` means that there is no outcome: it is
@@ -233,9 +235,9 @@ where
         }
     }
 
-    /// `None` means that the next attempt is due. `just_begun` is whether this poll began the wait.
-    #[cfg_attr(not(target_os = "none"), inline(never))]
-    pub fn poll_wait(mut self, just_begun: bool, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+    /// `None` means that the next attempt is due. `wait_is_new` is whether this poll began the wait.
+    #[inline]
+pub fn poll_wait(&mut self, wait_is_new: bool, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
         let reason = loop {
             let (Engine { settings, progress, .. }, mut alarm) =
                 (&mut *self.engine, self.running.as_mut().parts().1);
@@ -250,7 +252,7 @@ where
                 alarm.set(None);
                 // A wait that was over at once must still yield, or instant failures would
                 // starve every other task.
-                if just_begun {
+                if wait_is_new {
                     progress.phase = Phase::Waited;
                     cx.waker().wake_by_ref();
                     return Poll::Pending;
@@ -266,7 +268,7 @@ where
                 Err(reason) => break reason,
             }
         };
-        Poll::Ready(Some(self.stop(None, reason, None)))
+        Poll::Ready(Some(self.reborrow().stop(None, reason, None)))
     }
 
     #[cfg_attr(not(target_os = "none"), inline(never))]
