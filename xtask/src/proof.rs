@@ -42,6 +42,7 @@ pub fn coverage(sh: &Shell) -> Result<()> {
 /// `args` go to cargo-mutants. `--iterate` tries only what the last run did not catch.
 pub fn mutants(sh: &Shell, args: &[String]) -> Result<()> {
     require("cargo-mutants", "cargo install --locked cargo-mutants")?;
+    require("cargo-nextest", "cargo install --locked cargo-nextest")?;
     let (mut caught, mut survivors) = (0, String::new());
     for name in ["retry-core", "retry-http"] {
         let out = format!("target/mutants/{name}");

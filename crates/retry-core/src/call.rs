@@ -4,25 +4,23 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use crate::decide::failure::Failure;
-use crate::decide::policy::Policy;
 use crate::decide::progress::Progress;
 use crate::decide::schedule::Schedule;
 use crate::driver::engine::{Alarm, Engine};
 use crate::driver::{
-    CancelOn, Classify, ClassifyOk, Detailed, Function, IntoError, Manual, NoCancel, Observe,
-    OnInterrupt, OnRetry, OneOff, Operation, Outcome, Overridden, Repeat, Running, Settings,
+    CancelOn, Classify, ClassifyOk, Detailed, Function, Interruptible, IntoError, Manual, NoCancel,
+    Observe, OnInterrupt, OnRetry, OneOff, Operation, Outcome, Repeat, Running, Settings,
     TryFuture, Uninterrupted, When, WhenOk, WithReport,
 };
 use crate::error::Interrupted;
 use crate::observer::{Observer, Retrying};
-use crate::retrier::Retrier;
 use crate::seed::Seed;
 use crate::timer::{Blocking, BlockingTimer, Timer};
 
 pin_project_lite::pin_project! {
     /// One operation being retried. Add options with the methods below, then `.await` it.
     ///
-    /// An adapter's `retry` and a [`Retrier`]'s methods make one. Dropping it cancels it: the
+    /// An adapter's `retry` and a [`Retrier`](crate::Retrier)'s methods make one. Dropping it cancels it: the
     /// attempt under way is dropped, and nothing else happens.
     ///
     /// Its parameters are inferred: settings, operation, hooks, cancellation and form of result.
@@ -81,7 +79,7 @@ impl<S: Settings, Op: Operation> Call<S, Running<Op, Alarm<S>>> {
 }
 
 impl<S: Settings, T, E> Call<S, Manual<T, E>> {
-    /// [`Retrier::call`] under a front end's own [`Settings`].
+    /// [`Retrier::call`](crate::Retrier::call) under a front end's own [`Settings`].
     #[inline]
     pub fn manual(settings: S) -> Self {
         Call::from_parts(settings, Manual(PhantomData), IntoError)
@@ -106,7 +104,7 @@ impl<T, Op> Call<OneOff<T>, Op, (), NoCancel, Uninterrupted> {
 
 /// Options of `retry(op)` alone.
 impl<T, Op, H, R> Call<OneOff<T>, Op, H, NoCancel, R> {
-    /// Replaces the default schedule. For time limits, use a [`Retrier`].
+    /// Replaces the default schedule. For time limits, use a [`Retrier`](crate::Retrier).
     #[inline]
     pub fn schedule(mut self, schedule: Schedule) -> Self {
         self.engine.settings.schedule = schedule;
@@ -118,18 +116,6 @@ impl<T, Op, H, R> Call<OneOff<T>, Op, H, NoCancel, R> {
     pub fn seed(mut self, seed: u64) -> Self {
         self.engine.settings.seed = Seed::Fixed(seed);
         self
-    }
-}
-
-/// Options of a [`Retrier`]'s calls alone.
-impl<'r, T, E, Op, H, C, R> Call<&'r Retrier<T, E>, Op, H, C, R> {
-    /// Replaces the retrier's policy for this call. The budget is still shared.
-    #[inline]
-    pub fn policy(self, policy: Policy) -> Call<Overridden<&'r Retrier<T, E>>, Op, H, C, R> {
-        self.map(|Engine { settings, hooks, finish, progress }| {
-            let settings = Overridden { settings, policy: Some(policy) };
-            Engine { settings, hooks, finish, progress }
-        })
     }
 }
 
@@ -155,19 +141,6 @@ impl<S, Op, H, R: Interruptible> Call<S, Op, H, NoCancel, R> {
         Call { engine: self.engine, operation: self.operation, cancel: CancelOn::new(signal) }
     }
 }
-
-/// A form of result that can express an interruption.
-#[diagnostic::on_unimplemented(
-    message = "`retry(op)` cannot be interrupted",
-    note = "use `retrier(policy).run(op)` for timeouts and cancellation"
-)]
-pub trait Interruptible {}
-
-impl Interruptible for IntoError {}
-impl Interruptible for Detailed {}
-impl Interruptible for crate::driver::Polled {}
-impl<F> Interruptible for OnInterrupt<F> {}
-impl<R: Interruptible> Interruptible for WithReport<R> {}
 
 /// Options of every call. A classifier given here has the last word over the retrier's.
 impl<S, Op: Outcome, H, C, R> Call<S, Op, H, C, R> {

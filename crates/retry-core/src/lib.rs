@@ -90,7 +90,7 @@ pub use mock::{MockSleep, MockTimer};
 pub use observer::{Event, Observer, Retrying, Wait};
 pub use reconnect::Reconnect;
 pub use request::Request;
-pub use retrier::{Retrier, SharedBudget};
+pub use retrier::{Held, Retrier, SharedBudget};
 pub use seed::Seed;
 pub use service::{BreakerLayer, BreakerService, Layer, RetryLayer, RetryService, Service};
 #[cfg(feature = "metrics")]

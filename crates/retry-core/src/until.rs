@@ -9,7 +9,7 @@ use crate::call::Call;
 use crate::decide::policy::Policy;
 use crate::decide::report::{Report, StopReason};
 use crate::decide::setting::{InvalidSetting, valid};
-use crate::driver::{Finish, Hooks, Outcome, Overridden, Terms, Verdict};
+use crate::driver::{Finish, Hooks, Interruptible, Outcome, Overridden, Terms, Verdict};
 use crate::retrier::Retrier;
 
 /// When polling gives up. It has no default, because three attempts seldom suit a job.
@@ -109,6 +109,8 @@ impl<T, E, F: FnMut(&T) -> bool> Hooks<T, E> for Until<F> {
 /// The form of [`Call::until`]'s result.
 #[derive(Debug)]
 pub struct Polled;
+
+impl Interruptible for Polled {}
 
 impl<T, E> Finish<T, E> for Polled {
     type Output = Result<T, Unfinished<T, E>>;

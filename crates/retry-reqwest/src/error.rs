@@ -8,8 +8,9 @@ use reqwest::Url;
 use retry_core::{Failed, Failure, Interrupted, Kind, Report, StopReason};
 use retry_http::Envelope;
 
-use crate::platform::BoxError;
 use crate::transport::{classify, reqwest_error};
+
+pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
 /// Why an [`ApiClient`](crate::ApiClient) call failed.
 ///

@@ -8,9 +8,7 @@ use retry_core::{Attempt, Retrying};
 
 pub(crate) use imp::*;
 
-use crate::error::ApiError;
-
-pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+use crate::error::{ApiError, BoxError};
 
 macro_rules! boxes {
     ($($send:ident)?) => {

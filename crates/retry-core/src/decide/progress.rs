@@ -315,7 +315,7 @@ impl Progress {
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
-fn draw(&mut self, terms: &impl Terms, slot: u32) -> u64 {
+    fn draw(&mut self, terms: &impl Terms, slot: u32) -> u64 {
         let schedule = terms.policy().schedule();
         let ceiling = schedule.ceiling(self.previous_delay, slot);
         let (shortest, longest) = schedule.range(ceiling);

@@ -57,7 +57,10 @@ where
 {
     /// Runs the call to its end. With `ONE_ATTEMPT`, it gives `None` when the next attempt is due.
     #[inline(always)]
-    pub fn poll<const ONE_ATTEMPT: bool>(mut self, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+    pub fn poll<const ONE_ATTEMPT: bool>(
+        mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<R::Output>> {
         // The loop would do the same. Here the compiler can specialise it for a first poll.
         let first = FOR_SPEED && self.engine.progress.phase == Phase::Fresh;
         if first && let Some(output) = ready!(self.poll_attempt(cx)) {
@@ -67,7 +70,11 @@ where
     }
 
     #[cfg_attr(not(target_os = "none"), inline(never))]
-    fn poll_loop<const ONE_ATTEMPT: bool>(mut self, mut wait_is_new: bool, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+    fn poll_loop<const ONE_ATTEMPT: bool>(
+        mut self,
+        mut wait_is_new: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<R::Output>> {
         loop {
             if self.engine.progress.is_waiting() {
                 let output = ready!(self.poll_wait(wait_is_new, cx));
@@ -237,7 +244,11 @@ where
 
     /// `None` means that the next attempt is due. `wait_is_new` is whether this poll began the wait.
     #[inline]
-pub fn poll_wait(&mut self, wait_is_new: bool, cx: &mut Context<'_>) -> Poll<Option<R::Output>> {
+    pub fn poll_wait(
+        &mut self,
+        wait_is_new: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<R::Output>> {
         let reason = loop {
             let (Engine { settings, progress, .. }, mut alarm) =
                 (&mut *self.engine, self.running.as_mut().parts().1);

@@ -123,3 +123,15 @@ impl<T, E, R: Finish<T, E>> Finish<T, E> for WithReport<R> {
         (self.0.finish(outcome, || report), report)
     }
 }
+
+/// A form of result that can express an interruption.
+#[diagnostic::on_unimplemented(
+    message = "`retry(op)` cannot be interrupted",
+    note = "use `retrier(policy).run(op)` for timeouts and cancellation"
+)]
+pub trait Interruptible {}
+
+impl Interruptible for IntoError {}
+impl Interruptible for Detailed {}
+impl<F> Interruptible for OnInterrupt<F> {}
+impl<R: Interruptible> Interruptible for WithReport<R> {}

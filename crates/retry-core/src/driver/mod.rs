@@ -13,7 +13,8 @@ mod settings;
 
 pub use cancel::{Cancel, CancelOn, NoCancel};
 pub use finish::{
-    Detailed, Finish, FromInterrupted, IntoError, OnInterrupt, Uninterrupted, WithReport,
+    Detailed, Finish, FromInterrupted, Interruptible, IntoError, OnInterrupt, Uninterrupted,
+    WithReport,
 };
 pub use guarded::Guarded;
 pub use hooks::{Classify, ClassifyOk, Hooks, Observe, OnRetry, Verdict, Veto, When, WhenOk};
@@ -23,8 +24,6 @@ pub use operation::{
 pub use settings::{OneOff, Overridden, Settings};
 
 pub use crate::decide::terms::{Plan, Terms};
-pub use crate::retrier::Held;
 pub use crate::timer::Clock;
-pub use crate::until::{Polled, Until};
 
 pub(crate) use operation::Single;

@@ -23,7 +23,8 @@ use crate::decide::budget::Budget;
 use crate::decide::jitter::mix;
 use crate::decide::policy::Policy;
 use crate::decide::progress::Attempt;
-use crate::driver::{Function, IntoError, Manual, Repeat, TryFuture, WithAttempt};
+use crate::driver::engine::Engine;
+use crate::driver::{Function, IntoError, Manual, Overridden, Repeat, TryFuture, WithAttempt};
 use crate::seed::Seed;
 use crate::timer::{Blocking, BlockingTimer, Clock, Timer};
 
@@ -146,6 +147,18 @@ impl<T: BlockingTimer, E> Retrier<Blocking<T>, E> {
         F: FnMut(Attempt) -> Result<V, E>,
     {
         Call::from_parts(self, Function(WithAttempt(operation), PhantomData), IntoError)
+    }
+}
+
+/// Options of a [`Retrier`]'s calls alone.
+impl<'r, T, E, Op, H, C, R> Call<&'r Retrier<T, E>, Op, H, C, R> {
+    /// Replaces the retrier's policy for this call. The budget is still shared.
+    #[inline]
+    pub fn policy(self, policy: Policy) -> Call<Overridden<&'r Retrier<T, E>>, Op, H, C, R> {
+        self.map(|Engine { settings, hooks, finish, progress }| {
+            let settings = Overridden { settings, policy: Some(policy) };
+            Engine { settings, hooks, finish, progress }
+        })
     }
 }
 

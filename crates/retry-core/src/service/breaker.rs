@@ -3,7 +3,8 @@ use core::ops::Deref;
 use super::{Layer, Service};
 use crate::decide::breaker::Breaker;
 use crate::decide::failure::Failure;
-use crate::driver::{ClassifyOk, FromInterrupted, Guarded, Held, Hooks};
+use crate::driver::{ClassifyOk, FromInterrupted, Guarded, Hooks};
+use crate::retrier::Held;
 
 /// Wraps services in [`BreakerService`]. They all share the breaker. Put it outside the retry layer.
 #[derive(Clone, Debug)]

@@ -1,8 +1,9 @@
 use super::{Layer, Service};
 use crate::call::Call;
 use crate::decide::failure::Failure;
-use crate::driver::{ClassifyOk, FromInterrupted, Held, Hooks, Manual, Overridden, Terms, Veto};
+use crate::driver::{ClassifyOk, FromInterrupted, Hooks, Manual, Overridden, Terms, Veto};
 use crate::request::Request;
+use crate::retrier::Held;
 use crate::timer::Timer;
 
 /// Wraps services in [`RetryService`]. They all share the retrier's budget.

@@ -4,7 +4,7 @@ use http::Response;
 use http::header::CONTENT_TYPE;
 use serde::de::DeserializeOwned;
 
-use crate::platform::BoxError;
+use crate::error::BoxError;
 
 /// Makes a call's value from a successful response, which it leaves intact if it fails.
 pub(super) type Decode<T> = fn(&mut Response<Bytes>) -> Result<T, BoxError>;

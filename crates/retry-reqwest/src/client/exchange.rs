@@ -13,8 +13,8 @@ use retry_http::front_end::Collector;
 use super::Inner;
 use super::decode::Decode;
 use super::sender::Sender;
-use crate::error::ApiError;
-use crate::platform::{BoxError, BoxFuture, BoxStream};
+use crate::error::{ApiError, BoxError};
+use crate::platform::{BoxFuture, BoxStream};
 
 pub(super) struct Exchange<'a, T> {
     sender: Sender<'a>,

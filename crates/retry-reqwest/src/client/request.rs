@@ -15,8 +15,8 @@ use super::exchange::Exchange;
 use super::sender::Sender;
 use super::target::Target;
 use super::{Inner, bounded};
-use crate::error::ApiError;
-use crate::platform::{BoxError, MaybeSend, OnRetry, Rebuild};
+use crate::error::{ApiError, BoxError};
+use crate::platform::{MaybeSend, OnRetry, Rebuild};
 
 /// A request being built. [`json`](Self::json), [`text`](Self::text), [`bytes`](Self::bytes) and
 /// [`response`](Self::response) send it, and differ only in how they decode a success.

@@ -12,8 +12,8 @@ use retry_core::{Attempt, Failure};
 use retry_http::Eligibility;
 
 use super::Inner;
-use crate::error::ApiError;
-use crate::platform::{BoxError, BoxFuture, Rebuild, noting_redirects};
+use crate::error::{ApiError, BoxError};
+use crate::platform::{BoxFuture, Rebuild, noting_redirects};
 use crate::transport::{AlreadyRetried, classify};
 
 pub(super) struct Sender<'a> {
