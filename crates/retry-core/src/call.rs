@@ -120,24 +120,28 @@ impl<T, Op, H, R> Call<OneOff<T>, Op, H, NoCancel, R> {
 }
 
 /// Options of a call that can be interrupted, which `retry(op)` cannot.
-impl<S, Op: Outcome, H, C, R: Interruptible> Call<S, Op, H, C, R> {
+impl<S, Op: Outcome, H, C, R> Call<S, Op, H, C, R> {
     /// Makes the caller's error from a timeout or cancellation, in place of `From<Interrupted>`.
     #[inline]
     pub fn on_interrupt<F>(self, convert: F) -> Call<S, Op, H, C, OnInterrupt<F>>
     where
         F: FnMut(Interrupted) -> Op::Error,
+        R: Interruptible,
     {
         self.map_finish(|_| OnInterrupt(convert))
     }
 }
 
-impl<S, Op, H, R: Interruptible> Call<S, Op, H, NoCancel, R> {
+impl<S, Op, H, R> Call<S, Op, H, NoCancel, R> {
     /// Ends the call as soon as `signal` is ready, during an attempt or a wait.
     ///
     /// Any future will do, such as `token.cancelled()` or `signal.wait()`. If it is ready at the
     /// start, no attempt is made. If an attempt succeeds at the same moment, the success wins.
     #[inline]
-    pub fn cancel_on<F: Future>(self, signal: F) -> Call<S, Op, H, CancelOn<F>, R> {
+    pub fn cancel_on<F: Future>(self, signal: F) -> Call<S, Op, H, CancelOn<F>, R>
+    where
+        R: Interruptible,
+    {
         Call { engine: self.engine, operation: self.operation, cancel: CancelOn::new(signal) }
     }
 }
@@ -145,6 +149,8 @@ impl<S, Op, H, R: Interruptible> Call<S, Op, H, NoCancel, R> {
 /// Options of every call. A classifier given here has the last word over the retrier's.
 impl<S, Op: Outcome, H, C, R> Call<S, Op, H, C, R> {
     /// Retries an error only if `retryable` says so. Without a classifier, every error is retried.
+    ///
+    /// It overrules `classify` in either order. If there are several, all must agree.
     #[inline]
     pub fn when<F>(self, retryable: F) -> Call<S, Op, (H, When<F>), C, R>
     where

@@ -24,6 +24,8 @@ struct Inner {
     failure: Failure,
     /// `None` until the call has stopped, and for a request that could not be built.
     report: Option<Report>,
+    /// The fault is on our side: the request could not be built, or a file could not be written.
+    local: bool,
     target: Option<String>,
     response: Option<http::Response<Bytes>>,
     envelope: Envelope,
@@ -35,7 +37,16 @@ impl ApiError {
     pub(crate) fn new(failure: Failure, cause: Option<BoxError>) -> Self {
         let envelope = Envelope::default();
         let (report, target, response, request_id) = (None, None, None, None);
-        Self(Box::new(Inner { failure, report, target, response, envelope, request_id, cause }))
+        Self(Box::new(Inner {
+            failure,
+            report,
+            local: false,
+            target,
+            response,
+            envelope,
+            request_id,
+            cause,
+        }))
     }
 
     /// A fault on our side, before anything was sent.
@@ -44,7 +55,13 @@ impl ApiError {
             Ok(error) => error.without_url().into(),
             Err(other) => other.downcast().map_or_else(|other| other, |error| without_url(*error)),
         };
-        Self::new(Failure::permanent(Kind::Client).not_applied(), Some(cause))
+        Self::local(Failure::permanent(Kind::Client).not_applied(), cause)
+    }
+
+    pub(crate) fn local(failure: Failure, cause: BoxError) -> Self {
+        let mut error = Self::new(failure, Some(cause));
+        error.0.local = true;
+        error
     }
 
     pub(crate) fn transport(error: reqwest_middleware::Error, first_hop: bool) -> Self {
@@ -91,7 +108,8 @@ impl ApiError {
     }
 
     /// What went wrong. 404 is `NotFound`, 429 `Throttled`, 401 and 403 `Auth`, any other 4xx
-    /// `Client`, and 5xx `Server`. A reply that cannot be decoded is `InvalidResponse`.
+    /// `Client`, and 5xx `Server`. A reply that cannot be decoded is `InvalidResponse`. A request
+    /// that cannot be built, or a file that cannot be written, is `Client` too.
     pub fn kind(&self) -> Kind {
         self.0.failure.kind()
     }
@@ -157,6 +175,7 @@ impl ApiError {
     pub fn user_message(&self) -> Option<&'static str> {
         Some(match self.kind() {
             Kind::Aborted => return None,
+            _ if self.0.local => "Something went wrong on this device.",
             Kind::Timeout => "The request took too long.",
             Kind::Network => "The service could not be reached.",
             Kind::NotFound => "That could not be found.",
@@ -192,6 +211,7 @@ impl fmt::Display for ApiError {
         match (&self.0.target, self.0.report) {
             (Some(target), Some(report)) => write!(f, "{target} {report}")?,
             (None, Some(report)) => write!(f, "{report}")?,
+            _ if self.0.local => f.write_str("failed on this machine, not at the server")?,
             _ => write!(f, "{} error", self.kind())?,
         }
         if let Some(status) = self.status() {

@@ -40,7 +40,8 @@ pub fn retrier<E>(policy: Policy) -> Retrier<E> {
     Retrier::new(policy, WasmTimer, SEED)
 }
 
-/// A [`Layer`] over a new [`retrier`].
+/// A [`Layer`] over a new [`retrier`], for the core's own [`Service`]. For tower, pass a retrier to
+/// `retry_tower::RetryLayer::new`.
 pub fn layer<E>(policy: Policy) -> RetryLayer<Retrier<E>> {
     RetryLayer::new(retrier(policy))
 }

@@ -21,7 +21,7 @@ pub trait Finish<T, E> {
 #[diagnostic::on_unimplemented(
     message = "this call can time out or be cancelled, but `{Self}` cannot express that",
     label = "needs `{Self}: From<Interrupted>`",
-    note = "add `impl From<Interrupted> for {Self}`,",
+    note = "if the type is yours, add `impl From<Interrupted> for {Self}`,",
     note = "or convert in place with `.on_interrupt(|interrupted| ..)`,",
     note = "or call `.detailed()`, which wraps any error"
 )]

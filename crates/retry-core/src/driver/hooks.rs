@@ -12,6 +12,8 @@ pub enum Verdict {
     NotYet,
     /// The attempt failed.
     Failure(Failure),
+    /// The same, and a `when` has settled whether to retry. A later classifier leaves that alone.
+    Settled(Failure),
 }
 
 impl Verdict {
@@ -28,7 +30,7 @@ impl Verdict {
     #[inline]
     pub fn failure(self) -> Option<Failure> {
         match self {
-            Self::Failure(failure) => Some(failure),
+            Self::Failure(failure) | Self::Settled(failure) => Some(failure),
             _ => None,
         }
     }
@@ -101,7 +103,10 @@ impl<T, E, F: FnMut(&E) -> bool> Hooks<T, E> for When<F> {
     fn classify(&mut self, outcome: &Result<T, E>, verdict: Verdict) -> Verdict {
         match (outcome, verdict) {
             (Err(error), Verdict::Failure(failure)) => {
-                Verdict::Failure(failure.retryable(self.0(error)))
+                Verdict::Settled(failure.retryable(self.0(error)))
+            }
+            (Err(error), Verdict::Settled(failure)) => {
+                Verdict::Settled(failure.retryable(failure.is_retryable() && self.0(error)))
             }
             _ => verdict,
         }
@@ -115,7 +120,13 @@ pub struct Classify<F>(pub F);
 impl<T, E, F: FnMut(&E) -> Failure> Hooks<T, E> for Classify<F> {
     #[inline]
     fn classify(&mut self, outcome: &Result<T, E>, verdict: Verdict) -> Verdict {
-        outcome.as_ref().err().map_or(verdict, |error| Verdict::Failure(self.0(error)))
+        match (outcome, verdict) {
+            (Err(error), Verdict::Settled(earlier)) => {
+                Verdict::Settled(self.0(error).retryable(earlier.is_retryable()))
+            }
+            (Err(error), _) => Verdict::Failure(self.0(error)),
+            (Ok(_), _) => verdict,
+        }
     }
 }
 

@@ -77,6 +77,18 @@ fn when_decides_the_retry_and_keeps_the_kind() {
     assert_eq!(report.to_string(), expected);
     let (_, report) = block_on(retrier.run(busy).when(|_| true).with_report());
     assert_eq!((report.attempts(), report.kind()), (3, Some(Kind::Network)));
+    for (first, second) in [(false, true), (true, false), (true, true)] {
+        let call = retrier
+            .run(busy)
+            .when(|_| first)
+            .classify(|_| Failure::permanent(Kind::Server))
+            .when(|_| second);
+        let (_, report) = block_on(call.with_report());
+        assert_eq!(
+            (report.attempts(), report.kind()),
+            (if first && second { 3 } else { 1 }, Some(Kind::Server))
+        );
+    }
     let aborted = retrier.run(busy).classify(|_| Failure::permanent(Kind::Aborted)).when(|_| true);
     assert_eq!(block_on(aborted.with_report()).1.to_string(), "cancelled after 1 attempt in 0.0ns");
 }

@@ -134,6 +134,14 @@ impl<'a, C: Future> ApiRequest<'a, C> {
         self.send(decode::json).await
     }
 
+    /// [`json`](Self::json), with the status and headers too, as pagination needs.
+    pub async fn json_response<T: DeserializeOwned>(self) -> Result<http::Response<T>, ApiError> {
+        self.send(|response| {
+            decode::json(response).map(|value| std::mem::take(response).map(|_| value))
+        })
+        .await
+    }
+
     /// Sends the request and decodes the body by its charset, which is UTF-8 unless stated.
     pub async fn text(self) -> Result<String, ApiError> {
         self.send(decode::text).await

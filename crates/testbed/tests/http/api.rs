@@ -340,3 +340,10 @@ async fn a_value_that_a_type_rejects_is_not_quoted() {
     let text = chain(&api(QUICK).get(server.url("/")).json::<Vec<Picky>>().await.unwrap_err());
     assert!(text.contains("an invalid value at line 1") && !text.contains("SECRET"), "{text}");
 }
+
+#[tokio::test]
+async fn a_page_comes_with_its_headers() {
+    let server = Server::script([Reply::ok("[1]").header("link", "next")]);
+    let page = api(QUICK).get(server.url("/")).json_response::<Vec<u8>>().await.unwrap();
+    assert_eq!((page.body(), page.headers()["link"].as_bytes()), (&vec![1], &b"next"[..]));
+}

@@ -54,7 +54,9 @@ async fn save(request: ApiRequest<'_, impl Future>) -> (Option<ApiError>, Vec<St
 }
 
 async fn stream(request: ApiRequest<'static>) -> (String, Option<ApiError>) {
-    let items = tokio::spawn(request.download().collect::<Vec<_>>()).await.unwrap();
+    let response = tokio::spawn(request.download()).await.unwrap().unwrap();
+    assert!(response.status() == 200 && response.headers().contains_key("date"));
+    let items = tokio::spawn(response.into_body().collect::<Vec<_>>()).await.unwrap();
     let bytes = Vec::from_iter(items.iter().flatten().flatten().copied());
     (String::from_utf8(bytes).unwrap(), items.into_iter().find_map(Result::err))
 }
@@ -236,6 +238,8 @@ async fn the_destination_keeps_its_permissions_and_links() {
     for path in [dir.path().to_owned(), dir.path().join("no/such")] {
         let error = api.get(server.url("/")).download_to(path, |_| ()).await.unwrap_err();
         assert!(format!("{error:?}").contains("cannot write") && server.count() == 1);
+        assert_eq!(error.to_string(), "failed on this machine, not at the server");
+        assert_eq!(error.user_message(), Some("Something went wrong on this device."));
     }
 }
 
@@ -278,5 +282,14 @@ async fn a_breaker_that_opens_meanwhile_does_not_hide_a_cancellation() {
     assert_eq!(
         save(api.get(server.url("/")).cancel_on(open_the_breaker)).await.0.unwrap().kind(),
         Kind::Aborted
+    );
+}
+
+#[tokio::test]
+async fn a_stream_begins_with_its_status_and_may_be_empty() {
+    let (server, api) = (Server::script([Reply::status(404), Reply::ok("")]), api(QUICK));
+    assert_eq!(api.get(server.url("/")).download().await.err().unwrap().kind(), Kind::NotFound);
+    assert!(
+        matches!(stream(api.get(server.url("/"))).await, (text, None) if text.is_empty() && server.count() == 2)
     );
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::Fuse;
-use futures_util::{FutureExt, Stream, TryStreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use retry_core::driver::{Manual, Terms, Veto};
 use retry_core::{Call, Failure, Kind};
 
@@ -41,19 +41,26 @@ pub struct Progress {
 /// An HTTP/1 response with neither a length nor chunks ends by closing its connection, so no client
 /// can tell if it was cut.
 impl<'a, C: Future> ApiRequest<'a, C> {
-    /// The body as a stream. If it breaks off and cannot be resumed, the stream ends with an error,
-    /// because its first bytes have been handed out.
-    pub fn download(self) -> impl Stream<Item = Result<Bytes, ApiError>> + Send + Unpin + 'a
+    /// The response with its body as a stream, once the first bytes have come. If the body breaks
+    /// off and cannot be resumed, the stream ends with an error.
+    pub async fn download(
+        self,
+    ) -> Result<
+        http::Response<impl Stream<Item = Result<Bytes, ApiError>> + Send + Unpin + 'a>,
+        ApiError,
+    >
     where
         C: Send + 'a,
     {
-        let chunks = async {
-            let next = async |mut download: Download<'a, C>| {
-                Ok(download.next().await?.map(|chunk| (chunk, download)))
-            };
-            Ok::<_, ApiError>(stream::try_unfold(Download::new(self.prepare()?, None), next))
+        let mut download = Download::new(self.prepare()?, None);
+        let first = download.next().await?;
+        let head = std::mem::take(&mut download.transfer.head);
+        let next = async |mut download: Download<'a, C>| {
+            Ok(download.next().await?.map(|chunk| (chunk, download)))
         };
-        Box::pin(stream::once(chunks).try_flatten())
+        let rest =
+            stream::iter(first.is_some().then(|| stream::try_unfold(download, next))).flatten();
+        Ok(head.map(|()| Box::pin(stream::iter(first.map(Ok)).chain(rest))))
     }
 
     /// Saves the body as `path`, starting over where it cannot resume, and returns its length.

@@ -28,6 +28,8 @@ pub(super) struct Transfer<'a> {
     entity: Option<Entity>,
     /// The path that the entity came from, after any redirects.
     path: String,
+    /// The status and headers that the entity began with.
+    pub head: http::Response<()>,
     response: Option<Response>,
     position: u64,
     furthest: u64,
@@ -49,6 +51,7 @@ impl<'a> Transfer<'a> {
             ranged,
             entity: None,
             path: String::new(),
+            head: http::Response::default(),
             response: None,
             position: 0,
             furthest: 0,
@@ -140,6 +143,8 @@ impl<'a> Transfer<'a> {
         if let Some(destination) = &mut self.destination {
             destination.clear().await.map_err(unwritable)?;
         }
+        *self.head.status_mut() = response.status();
+        self.head.headers_mut().clone_from(response.headers());
         self.path = response.url().path().to_owned();
         self.entity = Entity::of(response.headers()).filter(|_| self.ranged);
         (self.position, self.total, self.end) = (0, response.content_length(), None);
@@ -213,5 +218,5 @@ fn stalled() -> ApiError {
 }
 
 fn unwritable(error: std::io::Error) -> ApiError {
-    ApiError::new(Failure::permanent(Kind::Client), Some(error.into()))
+    ApiError::local(Failure::permanent(Kind::Client), error.into())
 }
