@@ -109,14 +109,14 @@ impl State {
     #[inline]
     fn pack(self) -> u64 {
         let fields = |number: u32, high: u16, low: u16| {
-            u64::from(number) << 32 | u64::from(high) << 16 | u64::from(low)
+            (u64::from(number) << 32) + (u64::from(high) << 16) + u64::from(low)
         };
         match self {
             Self::Closed { era, window, calls, failures } => {
-                fields(era << WINDOW_BITS | window, calls, failures)
+                fields((era << WINDOW_BITS) + window, calls, failures)
             }
-            Self::Open { until } => 1 << TAG | until.as_nanos() >> 2,
-            Self::HalfOpen { round, begun, passed } => 2 << TAG | fields(round, begun, passed),
+            Self::Open { until } => (1 << TAG) + (until.as_nanos() >> 2),
+            Self::HalfOpen { round, begun, passed } => (2 << TAG) + fields(round, begun, passed),
         }
     }
 }
@@ -243,7 +243,7 @@ impl Breaker {
                 match passed + 1 {
                     _ if failed => open,
                     passed if passed == self.probes => {
-                        let era = (mix(round.into()) as u32 & NUMBER) >> WINDOW_BITS | 1;
+                        let era = (mix(round.into()) as u32 & NUMBER) >> WINDOW_BITS;
                         (
                             State::Closed { era, window: 0, calls: 0, failures: 0 },
                             Some(Circuit::Closed),

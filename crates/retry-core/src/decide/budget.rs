@@ -116,7 +116,7 @@ impl Budget {
     /// Whether a success would change nothing.
     #[inline(always)]
     pub(crate) fn is_healthy(&self) -> bool {
-        self.state.get() | self.streak.failures() == 0
+        self.state.get() == 0 && self.streak.failures() == 0
     }
 
     pub(crate) fn on_success(&self, stake: Stake, after_timeout: bool) {

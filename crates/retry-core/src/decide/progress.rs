@@ -148,7 +148,6 @@ impl Progress {
         let number = self.attempts.saturating_add(u32::from(!under_way));
         let time_left = match limits(terms).first_attempt() {
             NEVER => NEVER,
-            time if number == 1 && !under_way => time,
             _ => {
                 let now = now();
                 match under_way {
@@ -272,7 +271,9 @@ impl Progress {
     #[inline]
     pub fn on_cancel(&mut self, may_have_applied: bool) {
         self.previous_kind = Some(Kind::Aborted);
-        self.flags |= u8::from(may_have_applied) * APPLIED;
+        if may_have_applied {
+            self.flags |= APPLIED;
+        }
     }
 
     #[inline]
@@ -306,7 +307,9 @@ impl Progress {
             budget.collect(self.after_timeout());
         }
         (self.previous_kind, self.stake) = (Some(failure.kind()), Stake::None);
-        self.flags |= u8::from(failure.may_have_applied()) * APPLIED;
+        if failure.may_have_applied() {
+            self.flags |= APPLIED;
+        }
         match failure.kind() {
             _ if failure.is_retryable() => Ok(()),
             Kind::Aborted => Err(StopReason::Cancelled),

@@ -171,3 +171,23 @@ fn a_slow_failure_from_before_an_outage_does_not_reopen_it() {
     assert_eq!(slow.record(Some(Failure::timeout()), T0 + secs(6)), None);
     assert_eq!(call(&breaker, Some(DOWN), 6), Some(Circuit::Open));
 }
+
+#[test]
+fn each_closed_period_ignores_the_one_before() {
+    let breaker = Breaker::new().min_calls(1).probes(1);
+    for at in [0, 10, 20, 30] {
+        let slow = breaker.admit(T0 + secs(at)).unwrap();
+        call(&breaker, Some(DOWN), at);
+        call(&breaker, None, at + 5);
+        assert_eq!(slow.record(Some(DOWN), T0 + secs(at + 6)), None);
+    }
+}
+
+#[test]
+fn windows_stay_apart_where_their_numbers_wrap() {
+    let breaker = Breaker::new().min_calls(2).window(secs(1));
+    assert_eq!(
+        [(1 << 20) - 1, 1 << 20, 1 << 20].map(|at| call(&breaker, Some(DOWN), at)),
+        [None, None, Some(Circuit::Open)]
+    );
+}

@@ -202,3 +202,27 @@ fn calls_made_one_after_another_are_refused_only_when_the_tokens_are_gone() {
     let attempts = [(); 7].map(|()| block_on(retrier.run(down).detailed()).unwrap_err().attempts());
     assert_eq!(attempts, [3, 3, 3, 3, 3, 1, 1]);
 }
+
+#[test]
+fn a_second_forced_retry_leaves_the_budget_tripped() {
+    let budget = missing(10);
+    let machines = [(); 2].map(|()| waiting(&budget, EXACT.max_attempts(2), DOWN));
+    assert_eq!(machines.map(|mut machine| machine.on_wait_end(T0)), [Step::Attempt; 2]);
+    assert_eq!(fail(&budget, EXACT, DOWN).reason(), StopReason::Budget);
+}
+
+#[test]
+fn an_outage_begins_and_is_forgotten_just_past_its_limits() {
+    // The budget's unit of time.
+    let units = |count: u64| Duration::from_nanos(count << 20);
+    let policy = EXACT.backoff(Backoff::constant(units(2000)));
+    let last_is_admitted = |times: &[u64]| {
+        let budget = Budget::new();
+        let steps = times.iter().map(|&at| {
+            policy.start(0, T0 + units(at)).budget(&budget).on_failure(DOWN, T0 + units(at))
+        });
+        matches!(Vec::from_iter(steps).pop(), Some(Step::Wait(_)))
+    };
+    assert_eq!([2000, 2001].map(|at| last_is_admitted(&[0, 1, 1000, at])), [true, false]);
+    assert_eq!([11_540, 11_541].map(|at| last_is_admitted(&[0, 0, 0, at, at])), [false, true]);
+}

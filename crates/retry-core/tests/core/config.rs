@@ -67,6 +67,11 @@ fn what_is_written_reads_back_the_same() {
     }
     let schedule = "max_attempts = 4\nbackoff = \"exponential\"\nfirst_delay = \"250ms\"\nfactor = 1.1\nmax_delay = \"1m\"\njitter = \"equal\"\n";
     assert_eq!(toml::to_string(&toml::from_str::<Schedule>(schedule).unwrap()).unwrap(), schedule);
+    assert!(
+        toml::to_string(&Policy::new().backoff(Backoff::exponential(secs(1), 1.23456)))
+            .unwrap()
+            .contains("factor = 1.23456\n")
+    );
     let budget = r#"{"capacity":50,"refill":0.6}"#;
     assert_eq!(
         serde_json::to_string(&serde_json::from_str::<Budget>(budget).unwrap()).unwrap(),
@@ -164,7 +169,15 @@ fn a_policy_explains_itself() {
         ),
         "300 attempts, each with no timeout | wait 1: 0ns to 1s | wait 2: 0ns to 1s | waits 3 to 299: 0ns to 2s | hints 2s | worst case: no limit"
     );
-    assert!(lines(constant.max_attempts(2)).contains("| wait 1: 1s |"));
+    assert!(
+        lines(constant.max_attempts(2).attempt_timeout(secs(1)))
+            .ends_with("| wait 1: 1s | hints 60s | worst case: 3s")
+    );
+    assert!(lines(constant.max_attempts(3)).contains("| waits 1 to 2: 1s |"));
+    assert!(
+        lines(EXACT.backoff(Backoff::fibonacci(secs(1))).max_attempts(5))
+            .contains("| wait 1: 1s | wait 2: 1s | wait 3: 2s |")
+    );
     let creeping = lines(EXACT.unlimited_attempts().backoff(Backoff::linear(secs(1), secs(1))));
     assert!(creeping.contains("| wait 8: 8s | waits from 9 on: 9s, and growing |"), "{creeping}");
 }

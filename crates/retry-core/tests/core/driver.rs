@@ -310,7 +310,8 @@ fn an_attempt_that_is_ready_at_once_arms_no_timer() {
     for (policy, expected) in [(EXACT, 0), (timed, 0), (timed.deadline(secs(9)), 1)] {
         let reads = Cell::new(0);
         let retrier = Retrier::new(policy, Counting(&reads), 0).on_retry(|_| ());
-        block_on(retrier.run(|| ready(std::io::Result::Ok(())))).unwrap();
+        block_on(retrier.run(|| ready(std::io::Result::Ok(()))).policy(policy).when(|_| true))
+            .unwrap();
         assert_eq!(reads.get(), expected);
     }
 }
@@ -327,4 +328,87 @@ fn an_attempt_dropped_by_the_callers_loop_counts_and_leaves_no_timeout_behind() 
     };
     let (result, report) = block_on(call.attempt(slow)).unwrap();
     assert_eq!((result, report.attempts()), (Ok(()), 2));
+
+    let mut call =
+        retrier.call().classify(|_| Failure::permanent(Kind::Network).not_applied()).detailed();
+    assert!(poll(pin!(call.attempt(pending()))).is_pending());
+    assert!(block_on(call.attempt(down())).unwrap().unwrap_err().may_have_applied());
+}
+
+#[test]
+fn a_retrier_can_be_given_another_policy_or_seed_and_the_os_seeds_each_call_anew() {
+    let (retrier, timer) = mock(EXACT);
+    let mut retrier = retrier.policy(Policy::new().max_attempts(2)).no_budget();
+    for _ in 0..2 {
+        retrier = retrier.seed(u64::MAX);
+        let _ = [(); 2].map(|()| block_on(retrier.run(down).detailed()));
+    }
+    let _ = [(); 2].map(|()| block_on(retry_on(timer.clone(), Seed::OS, down)));
+    let waits = timer.waits();
+    assert!(
+        waits.len() == 8
+            && waits[..2] == waits[2..4]
+            && waits[0] != waits[1]
+            && waits[4] != waits[6]
+    );
+}
+
+#[test]
+fn a_wait_names_the_attempt_before_it() {
+    let (retrier, _) = mock::<std::io::Error>(EXACT);
+    let seen = RefCell::new(Vec::new());
+    let observer = |event: &Event<_>| {
+        if let Event::NotYet(wait) = event {
+            seen.borrow_mut().push((wait.attempt(), wait.delay()));
+        }
+    };
+    let _ = block_on(
+        retrier.run(|| ready(Ok(()))).observe(observer).until(|()| false, Limit::attempts(3)),
+    );
+    assert_eq!(seen.take(), [(1, secs(1)), (2, secs(2))]);
+}
+
+#[test]
+fn two_mock_sleeps_with_one_end_are_both_kept() {
+    let timer = MockTimer::manual();
+    let (mut first, mut second) = (Box::pin(timer.sleep(secs(1))), Box::pin(timer.sleep(secs(1))));
+    assert!(poll(first.as_mut()).is_pending() && poll(second.as_mut()).is_pending());
+    drop(first);
+    assert_eq!(timer.next_wake(), Some(secs(1)));
+}
+
+#[test]
+fn a_calls_own_observer_hears_from_the_start_but_not_of_an_abort_as_a_failure() {
+    let ((retrier, timer), seen) = (mock(EXACT), RefCell::new(Vec::new()));
+    let observer = |event: &Event<Option<Interrupted>>| {
+        seen.borrow_mut().push(match event {
+            Event::Stop { report, .. } => report.to_string(),
+            other => format!("{other:?}"),
+        });
+    };
+    let call = retrier.run(|| async {
+        timer.sleep(secs(2)).await;
+        Err::<(), _>(None)
+    });
+    let _ = block_on(call.observe(observer).classify(|_| Failure::permanent(Kind::Aborted)));
+    assert_eq!(seen.take(), ["Attempt { number: 1 }", "cancelled after 1 attempt in 2.0s"]);
+
+    let call = retrier.run(pending::<Result<(), _>>).cancel_on(timer.sleep(secs(3)));
+    assert_eq!(block_on(call).unwrap_err().unwrap().elapsed(), secs(3));
+}
+
+#[test]
+fn a_late_timer_past_the_deadline_costs_the_budget_nothing() {
+    let (timer, budget) = (MockTimer::manual(), Arc::new(Budget::new().capacity(4)));
+    let _ = block_on(mock(EXACT).0.budget(budget.clone()).run(down).detailed());
+    let retrier = Retrier::new(EXACT.deadline(secs(5)), timer.clone(), 0).budget(budget.clone());
+    let mut call = pin!(retrier.run(down).detailed());
+    assert!(poll(call.as_mut()).is_pending());
+    timer.advance(secs(6));
+    assert!(poll(call).is_ready());
+    assert_eq!(budget.tokens(), 2.0);
+
+    // A call under its own policy still refills it.
+    block_on(retrier.run(|| ready(Ok(()))).policy(EXACT).detailed()).unwrap();
+    assert_eq!(budget.tokens(), 2.3);
 }

@@ -60,6 +60,13 @@ fn a_front_ends_veto_is_explained() {
 }
 
 #[test]
+fn overriding_a_policy_keeps_a_veto() {
+    use retry_core::driver::{Hooks, Overridden, Veto};
+    let overridden = Overridden { settings: Veto(Some(StopReason::NotIdempotent)), policy: None };
+    assert_eq!(Hooks::<(), ()>::veto(&overridden, &DOWN), Some(StopReason::NotIdempotent));
+}
+
+#[test]
 fn debug_output_shows_the_state_and_needs_nothing_of_the_parameters() {
     let (retrier, _) = mock::<io::Error>(EXACT);
     let breaker = Breaker::new();

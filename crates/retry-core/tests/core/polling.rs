@@ -50,7 +50,7 @@ fn running_out_carries_the_last_value() {
         let call = retrier.run_with(|attempt| ready(Ok(attempt.number())));
         let unfinished = block_on(call.until(|_| false, limit)).unwrap_err();
         assert_eq!((unfinished.value(), unfinished.to_string().as_str()), (Some(&last), message));
-        assert!(unfinished.source().is_none());
+        assert!(unfinished.source().is_none() && unfinished.may_have_applied());
     }
     assert!(Limit::try_attempts(0).is_err() && Limit::try_deadline(Duration::ZERO).is_err());
 }

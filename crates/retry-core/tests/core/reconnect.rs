@@ -49,6 +49,7 @@ fn run(
         .classify(classify_io)
         .reconnect(|last| connect(timer.clone(), *script.next().unwrap(), last), Clone::clone);
     let mut numbers = pin!(numbers.cancel_on(timer.sleep(cancel_at)));
+    assert!(!numbers.is_terminated());
     let (items, errors): (Vec<_>, Vec<_>) =
         block_on(numbers.as_mut().collect::<Vec<_>>()).into_iter().partition(Result::is_ok);
     assert!(errors.len() <= 1 && numbers.is_terminated() && block_on(numbers.next()).is_none());
@@ -117,4 +118,11 @@ fn a_close_can_mean_the_end_and_the_healthy_period_can_be_set() {
         .reconnect(|last| connect(timer.clone(), script.next().unwrap(), last), |&number| number);
     let numbers = numbers.healthy_after(millis(10)).ends_when_closed();
     assert_eq!(block_on(numbers.map(Result::unwrap).collect::<Vec<_>>()), [1, 2, 3, 4]);
+}
+
+#[test]
+fn after_a_healthy_connection_the_deadline_and_the_attempts_count_from_the_drop() {
+    let healthy = Lasts(secs(60), None);
+    assert_eq!(run(FOREVER.deadline(secs(5)), &[healthy, Refused], NEVER).2, [1, 2]);
+    assert_eq!(run(EXACT.max_attempts(4), &[Refused, healthy, Refused], NEVER).2, [1, 1, 2, 4]);
 }

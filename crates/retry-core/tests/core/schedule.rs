@@ -116,7 +116,10 @@ fn full_jitter_at_the_largest_ceiling_is_the_generator_itself() {
 fn worst_case_adds_up() {
     const TIMED: Policy = Policy::new().attempt_timeout(secs(10));
     const WORST: Option<Duration> = TIMED.worst_case();
-    assert_eq!(WORST, Some(secs(33)));
+    assert_eq!(
+        (WORST, TIMED.get_attempt_timeout(), TIMED.get_deadline()),
+        (Some(secs(33)), Some(secs(10)), None)
+    );
     assert_eq!(Policy::new().worst_case(), None);
     assert_eq!(TIMED.unlimited_attempts().worst_case(), None);
     let worst = |policy: Policy| policy.worst_case().unwrap().as_secs();
@@ -185,6 +188,7 @@ fn the_infallible_form_panics_with_the_same_words() {
 fn a_stopped_machine_stays_stopped() {
     let mut machine = EXACT.start(0, T0);
     assert_eq!((machine.on_wait_end(T0), machine.report()), (Step::Attempt, None));
+    assert_eq!(machine.attempt(T0).number(), 1);
     let stop = Step::Stop(StopReason::Permanent);
     assert_eq!(machine.on_failure(Failure::permanent(Kind::Client), T0), stop);
     assert_eq!(

@@ -130,10 +130,21 @@ async fn bodies_decode_as_servers_really_send_them() {
     assert_eq!(get(latin).await, (None, None));
 }
 
-#[tokio::test]
-async fn a_hostile_reply_is_a_quick_clear_error() {
+#[test]
+fn a_hostile_reply_is_a_quick_clear_error_in_bounded_memory() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let bomb = gzip(&vec![0; 32 << 20]);
+    let capped = async { tokio::time::timeout(secs(50), hostile_replies(bomb)).await };
+    let used = allocation_counter::measure(|| runtime.block_on(capped).unwrap());
+    assert!(used.bytes_max < 8 << 20, "{} bytes, the server's included", used.bytes_max);
+}
+
+async fn hostile_replies(bomb: Vec<u8>) {
+    let trickle = Server::script([Reply::ok("1").ending(Ending::Repeat(usize::MAX, secs(1)))]);
+    let error = api(QUICK.deadline(millis(1500))).get(trickle.url("/")).bytes().await.unwrap_err();
+    assert_eq!((error.kind(), error.stop_reason()), (Kind::Timeout, StopReason::Deadline));
+
     let endless = Ending::Repeat(usize::MAX, millis(0));
-    let bomb = gzip(&vec![0; 8 << 20]);
     for (reply, cause) in [
         (Reply::ok("{oops"), "not the JSON"),
         (Reply::ok("[".repeat(100_000)), "recursion limit"),
