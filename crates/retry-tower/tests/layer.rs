@@ -12,13 +12,15 @@ use tower::{BoxError, Layer, Service, ServiceBuilder, ServiceExt, service_fn};
 
 const EXACT: Policy = Policy::new().jitter(Jitter::None);
 
+type Readiness = Poll<Result<(), BoxError>>;
+
 /// Fails every call, and panics at one that its own `poll_ready` did not precede.
 #[derive(Default)]
 struct Strict {
     ready: bool,
     calls: Arc<Mutex<u32>>,
     /// What readiness says once there has been a call.
-    later: Option<fn() -> Poll<Result<(), BoxError>>>,
+    later: Option<fn() -> Readiness>,
 }
 
 impl Clone for Strict {

@@ -22,7 +22,7 @@ type Hyper = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
 
 #[derive(Clone)]
 enum Inner {
-    Tower(HttpRetryService<Hyper, TokioTimer>),
+    Tower(Box<HttpRetryService<Hyper, TokioTimer>>),
     Middleware(ClientWithMiddleware),
     Api(ApiClient),
 }
@@ -102,7 +102,7 @@ impl Setup {
                     .build(connector.https_or_http().enable_all_versions().build());
                 let layer =
                     HttpRetryLayer::new(configured!(retry_tokio::retrier(self.policy)), rules);
-                ("tower", Inner::Tower(layer.layer(hyper)))
+                ("tower", Inner::Tower(layer.layer(hyper).into()))
             }
             1 => {
                 let client =

@@ -14,6 +14,8 @@ const ALL: &[Protocol] = &[Http1, Http2, Tls];
 
 /// Requests that the server saw, why the call stopped, the last kind, and "may have applied".
 type Expected = (usize, StopReason, Option<Kind>, bool);
+type Row<'a> = (&'a [Protocol], &'a Rules, Sent, Vec<Reply>, Expected);
+type Retried = fn(u16) -> bool;
 
 #[test]
 fn the_table() {
@@ -30,7 +32,7 @@ fn the_table() {
     let once = |kind| (1, NotIdempotent, Some(kind), true);
 
     #[rustfmt::skip]
-    let table: Vec<(&[Protocol], &Rules, Sent, Vec<Reply>, Expected)> = vec![
+    let table: Vec<Row<'_>> = vec![
         (ALL, &standard, get.clone(), vec![busy.clone(), ok.clone()], cured),
         (ALL, &standard, get.clone(), vec![busy.clone()], (3, Attempts, Some(Server), true)),
         (ALL, &standard, get.clone(), vec![Reply::Reset, ok.clone()], cured),
@@ -98,7 +100,7 @@ fn the_table() {
 async fn every_status_from_400_to_599() {
     let server =
         testbed::Server::start(Http1, |seen| Reply::status(seen.uri.path()[1..].parse().unwrap()));
-    let sets: [(_, fn(u16) -> bool); 2] = [
+    let sets: [(_, Retried); 2] = [
         (Rules::standard(), |status| matches!(status, 408 | 500 | 502 | 503 | 504)),
         (Rules::opt_in(), |status| status >= 500),
     ];
