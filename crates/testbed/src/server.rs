@@ -210,6 +210,7 @@ async fn answer(
         }
         Reply::Close => return Err("closed".into()),
         Reply::Refuse => return Err(h2::Error::from(h2::Reason::REFUSED_STREAM).into()),
+        Reply::ResetStream => return Err(h2::Error::from(h2::Reason::NO_ERROR).into()),
         Reply::Stall => {}
         Reply::Garbage => _ = wire.socket.send(b"this is not HTTP at all\r\n\r\n")?,
         Reply::GoAway => _ = wire.socket.send(&go_away(0))?,

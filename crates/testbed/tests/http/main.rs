@@ -7,6 +7,7 @@ mod ledger;
 mod middleware;
 mod table;
 mod tower_layer;
+mod transport;
 
 use retry_core::{Backoff, Policy, millis, secs};
 

@@ -68,6 +68,7 @@ fn the_table() {
         (&[Http2], &standard, post.clone(), vec![Reply::GoAway], (1, NotIdempotent, Some(Network), false)),
         (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAway, ok.clone()], cured),
         (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAwayAfter], once(Network)),
+        (&[Http2], &unprocessed, post.clone(), vec![Reply::ResetStream], once(Network)),
         (ALL, &unprocessed, post.clone(), vec![Reply::Reset], once(Network)),
         (ALL, &unprocessed, post.clone(), vec![Reply::Close], once(Network)),
         (&[Http1], &unprocessed, post.clone(), vec![busy.clone()], once(Server)),
