@@ -11,7 +11,8 @@ pub fn coverage(sh: &Shell) -> Result<()> {
     require("cargo-llvm-cov", "cargo install --locked cargo-llvm-cov")?;
     let (skip, json) =
         (crate::NOT_TESTED.map(|name| ["--exclude", name]).concat(), "target/coverage.json");
-    cmd!(sh, "cargo llvm-cov --workspace {skip...} --no-report").run()?;
+    // This builds no examples, so it skips the tests that run one.
+    cmd!(sh, "cargo llvm-cov --workspace {skip...} --no-report -- --skip fetch_").run()?;
     cmd!(sh, "cargo llvm-cov report --json --summary-only --output-path {json}").run()?;
     let report: Value = serde_json::from_str(&sh.read_file(json)?)?;
     let files = report["data"][0]["files"].as_array().context("no files in the report")?;

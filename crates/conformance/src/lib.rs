@@ -3,16 +3,20 @@
 
 #![no_std]
 
+mod constructors;
 mod decisions;
 mod timing;
 
-use retry_core::{Blocking, BlockingTimer, Failure, Interrupted, Policy, Retrier, Timer};
+use retry_core::{Blocking, BlockingTimer, Failure, Interrupted, Kind, Policy, Retrier, Timer};
 
+pub use constructors::{Down, QUICK, check_constructors, fails_once};
 use decisions::{Act, CASES, Trace};
 
 /// The suite's error type, which carries its own classification.
 #[derive(Debug)]
 pub struct Fault(Failure);
+
+const FAULT: Fault = Fault(Failure::transient(Kind::Network));
 
 impl From<Interrupted> for Fault {
     fn from(_: Interrupted) -> Self {

@@ -8,13 +8,11 @@ use core::time::Duration;
 use futures_util::future::{Either, select};
 use futures_util::{StreamExt, stream};
 use retry_core::{
-    Backoff, Failure, Instant, Jitter, Kind, Layer, Policy, Request, Retrier, RetryLayer, Service,
-    StopReason, Timer, millis, secs,
+    Backoff, Instant, Jitter, Policy, Retrier, RetryLayer, StopReason, Timer, millis, secs,
 };
 
-use crate::Fault;
-
-const FAULT: Fault = Fault(Failure::transient(Kind::Network));
+use crate::constructors::check_layer;
+use crate::{FAULT, Fault, QUICK};
 
 pub async fn run<T: Timer>(
     timer: &T,
@@ -66,13 +64,8 @@ pub async fn run<T: Timer>(
     assert!(attempts.get() >= 1);
     passed("a zero wait yields to an outer timeout");
 
-    let quick = retrier(Policy::new().backoff(Backoff::constant(millis(2))));
-    for (request, calls) in [(Request::retryable(()), 3), (Request::once(()), 1)] {
-        attempts.set(0);
-        let mut service = RetryLayer::new(&quick).layer(Down(&attempts));
-        assert!(service.call(request).await.is_err());
-        assert_eq!(attempts.get(), calls);
-    }
+    let quick = retrier(QUICK);
+    check_layer(RetryLayer::new(&quick)).await;
     passed("a layer repeats only a marked request");
 
     // Each connection gives two numbers and then fails.
@@ -86,16 +79,4 @@ pub async fn run<T: Timer>(
     }
     assert!(expected.is_empty());
     passed("a stream resumes after each drop");
-}
-
-struct Down<'a>(&'a Cell<u32>);
-
-impl Service<()> for Down<'_> {
-    type Response = ();
-    type Error = Fault;
-
-    async fn call(&mut self, (): ()) -> Result<(), Self::Error> {
-        self.0.update(|calls| calls + 1);
-        Err(FAULT)
-    }
 }

@@ -4,12 +4,15 @@ use std::sync::mpsc::{Sender, channel};
 
 use embassy_sync::blocking_mutex::raw::NoopRawMutex;
 use embassy_sync::signal::Signal;
-use retry_embassy::{EmbassyTimer, Policy, StopReason, retrier};
+use retry_embassy::{EmbassyTimer, Policy, StopReason, layer, retrier, retry};
 
 #[embassy_executor::task]
 async fn suite(done: Sender<()>) {
     conformance::run(EmbassyTimer, |policy| retrier(policy, 1), |case| println!("ok: {case}"))
         .await;
+
+    let (one_liner, quick) = (retry(conformance::fails_once(), 1), retrier(conformance::QUICK, 1));
+    conformance::check_constructors(one_liner, layer(&quick)).await;
 
     let (retrier, signal) = (retrier(Policy::new(), 1), Signal::<NoopRawMutex, ()>::new());
     let call = retrier.run(|| async { Err::<(), ()>(()) }).cancel_on(signal.wait()).detailed();

@@ -11,7 +11,11 @@ fn spawn(args: &[&str]) -> Child {
     let mut command =
         Command::new(std::env::current_exe().unwrap().with_file_name("../examples/fetch"));
     command.args(args).env("NO_PROXY", "*").env_remove("RUST_BACKTRACE");
-    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .expect("the example, which a plain `cargo test` builds")
 }
 
 async fn finish(child: Child) -> (i32, String, String) {
@@ -28,7 +32,7 @@ async fn fetch(args: &[&str]) -> (i32, String, String) {
 }
 
 #[tokio::test]
-async fn the_body_goes_to_stdout_and_retries_to_stderr() {
+async fn fetch_puts_the_body_on_stdout_and_retries_on_stderr() {
     let server = Server::script([Reply::Reset, Reply::ok("hello")]);
     let (code, out, err) =
         fetch(&["-X", "put", "-H", "X-A: b: c", "-d", "-1", "--idempotent", &server.url("/")])
@@ -42,7 +46,7 @@ async fn the_body_goes_to_stdout_and_retries_to_stderr() {
 }
 
 #[tokio::test]
-async fn a_failure_ends_in_one_logfmt_line() {
+async fn fetch_ends_a_failure_in_one_logfmt_line() {
     let server = Server::start(testbed::Protocol::Http1, |seen| {
         let code = if seen.method == "GET" { "BUSY" } else { r#"a \"b\"\n\u001b"# };
         Reply::status(503)
@@ -61,7 +65,7 @@ async fn a_failure_ends_in_one_logfmt_line() {
 }
 
 #[tokio::test]
-async fn ctrl_c_exits_130_in_silence() {
+async fn fetch_exits_130_in_silence_on_ctrl_c() {
     let server = Server::script([Reply::Stall]);
     let child = spawn(&[&server.url("/")]);
     server.until_seen(1).await;
@@ -70,7 +74,7 @@ async fn ctrl_c_exits_130_in_silence() {
 }
 
 #[tokio::test]
-async fn options_override_a_policy_file_and_explain_shows_the_result() {
+async fn fetch_explains_a_policy_file_with_its_options_on_top() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let path = file.path().to_str().unwrap();
     std::fs::write(path, "max_attempts = 9\njitter = 'none'").unwrap();
@@ -95,7 +99,7 @@ async fn options_override_a_policy_file_and_explain_shows_the_result() {
 }
 
 #[tokio::test]
-async fn it_downloads_to_a_file() {
+async fn fetch_downloads_to_a_file() {
     let server = Server::script([Reply::ok("ha").ending(Ending::Cut), Reply::ok("whole")]);
     let file = tempfile::NamedTempFile::new().unwrap();
     let (code, out, _) = fetch(&["-o", file.path().to_str().unwrap(), &server.url("/")]).await;

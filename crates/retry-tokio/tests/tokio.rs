@@ -12,6 +12,8 @@ use tokio_util::sync::CancellationToken;
 #[tokio::test]
 async fn conforms() {
     conformance::run(TokioTimer, retrier, |case| println!("ok: {case}")).await;
+    conformance::check_constructors(retry(conformance::fails_once()), layer(conformance::QUICK))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -29,8 +29,8 @@ pub enum Reply {
     Refuse,
     /// Resets an HTTP/2 stream with NO_ERROR, which does not say that it went unprocessed.
     ResetStream,
-    /// An HTTP/2 GOAWAY whose last stream id is below every request's. Not for TLS.
-    GoAway,
+    /// An HTTP/2 GOAWAY with this error code, and a last stream id below every request's. Not for TLS.
+    GoAway(u32),
     /// An HTTP/2 GOAWAY that covers the request, and then a closed connection. Not for TLS.
     GoAwayAfter,
 }

@@ -199,8 +199,9 @@ async fn answer(
     if index < 1000 {
         state.seen.lock().expect("no panic").push(seen);
     }
-    let go_away =
-        |last: u32| [&[0, 0, 8, 7, 0, 0, 0, 0, 0][..], &last.to_be_bytes(), &[0; 4]].concat();
+    let go_away = |last: u32, code: u32| {
+        [&[0, 0, 8, 7, 0, 0, 0, 0, 0][..], &last.to_be_bytes(), &code.to_be_bytes()].concat()
+    };
     match reply {
         Reply::Respond { status, headers, body, ending } => {
             let response = response(status, headers, body, ending);
@@ -213,9 +214,9 @@ async fn answer(
         Reply::ResetStream => return Err(h2::Error::from(h2::Reason::NO_ERROR).into()),
         Reply::Stall => {}
         Reply::Garbage => _ = wire.socket.send(b"this is not HTTP at all\r\n\r\n")?,
-        Reply::GoAway => _ = wire.socket.send(&go_away(0))?,
+        Reply::GoAway(code) => _ = wire.socket.send(&go_away(0, code))?,
         Reply::GoAwayAfter => {
-            wire.socket.send(&go_away(u32::MAX >> 1))?;
+            wire.socket.send(&go_away(u32::MAX >> 1, 0))?;
             wire.socket.shutdown(Shutdown::Write)?;
         }
         Reply::Reset => {

@@ -1,12 +1,14 @@
 //! The timer's cases, which the window, a worker and node all run.
 
 use futures_util::FutureExt;
-use retry_wasm::{Timer, WasmTimer, retrier, retry, secs};
+use retry_wasm::{Timer, WasmTimer, layer, retrier, retry, secs};
 use wasm_bindgen_test::{console_log, wasm_bindgen_test};
 
 #[wasm_bindgen_test]
 async fn conforms() {
     conformance::run(WasmTimer, retrier, |case| console_log!("ok: {case}")).await;
+    conformance::check_constructors(retry(conformance::fails_once()), layer(conformance::QUICK))
+        .await;
 }
 
 #[wasm_bindgen_test]
