@@ -2,11 +2,12 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::pin::Pin;
 
 use crate::decide::failure::Failure;
 use crate::decide::progress::Progress;
 use crate::decide::schedule::Schedule;
-use crate::driver::engine::{Alarm, Engine};
+use crate::driver::turn::{Alarm, Engine};
 use crate::driver::{
     CancelOn, Classify, ClassifyOk, Detailed, Function, Interruptible, IntoError, Manual, NoCancel,
     Observe, OnInterrupt, OnRetry, OneOff, Operation, Outcome, Repeat, Running, Settings,
@@ -28,6 +29,7 @@ pin_project_lite::pin_project! {
     #[project = CallParts]
     pub struct Call<S, Op, H = (), C = NoCancel, R = IntoError> {
         pub(crate) engine: Engine<S, H, R>,
+        pub(crate) progress: Option<Progress>,
         #[pin]
         pub(crate) operation: Op,
         #[pin]
@@ -67,7 +69,7 @@ where
     T: BlockingTimer,
     F: FnMut() -> Result<V, E>,
 {
-    Call::one_off(Blocking(timer), seed.into(), Function(operation, PhantomData))
+    Call::one_off(Blocking(timer), seed.into(), Function::new(operation))
 }
 
 impl<S: Settings, Op: Operation> Call<S, Running<Op, Alarm<S>>> {
@@ -89,8 +91,8 @@ impl<S: Settings, T, E> Call<S, Manual<T, E>> {
 impl<S, Op, R> Call<S, Op, (), NoCancel, R> {
     #[inline]
     pub(crate) fn from_parts(settings: S, operation: Op, finish: R) -> Self {
-        let engine = Engine { settings, hooks: (), finish, progress: Progress::new() };
-        Self { engine, operation, cancel: NoCancel }
+        let engine = Engine { settings, hooks: (), finish };
+        Self { engine, progress: None, operation, cancel: NoCancel }
     }
 }
 
@@ -142,7 +144,8 @@ impl<S, Op, H, R> Call<S, Op, H, NoCancel, R> {
     where
         R: Interruptible,
     {
-        Call { engine: self.engine, operation: self.operation, cancel: CancelOn::new(signal) }
+        let Self { engine, progress, operation, .. } = self;
+        Call { engine, progress, operation, cancel: CancelOn::new(signal) }
     }
 }
 
@@ -220,11 +223,10 @@ impl<S, Op: Outcome, H, C, R> Call<S, Op, H, C, R> {
     /// Adds any [`Hooks`](crate::driver::Hooks). The methods above are shorthands for this.
     #[inline]
     pub fn hook<N>(self, hook: N) -> Call<S, Op, (H, N), C, R> {
-        self.map(|Engine { settings, hooks, finish, progress }| Engine {
+        self.map(|Engine { settings, hooks, finish }| Engine {
             settings,
             hooks: (hooks, hook),
             finish,
-            progress,
         })
     }
 }
@@ -235,32 +237,32 @@ impl<S, Op, H, C, R> Call<S, Op, H, C, R> {
         self,
         change: impl FnOnce(Engine<S, H, R>) -> Engine<S2, H2, R2>,
     ) -> Call<S2, Op, H2, C, R2> {
-        Call { engine: change(self.engine), operation: self.operation, cancel: self.cancel }
+        let Self { engine, progress, operation, cancel } = self;
+        Call { engine: change(engine), progress, operation, cancel }
     }
 
     #[inline]
     pub(crate) fn map_finish<R2>(self, change: impl FnOnce(R) -> R2) -> Call<S, Op, H, C, R2> {
-        self.map(|Engine { settings, hooks, finish, progress }| Engine {
+        self.map(|Engine { settings, hooks, finish }| Engine {
             settings,
             hooks,
             finish: change(finish),
-            progress,
         })
     }
 
     #[inline]
     pub(crate) fn parts(
-        self: core::pin::Pin<&mut Self>,
-    ) -> (&mut Engine<S, H, R>, core::pin::Pin<&mut Op>, core::pin::Pin<&mut C>) {
-        let CallParts { engine, operation, cancel } = self.project();
-        (engine, operation, cancel)
+        self: Pin<&mut Self>,
+    ) -> (&mut Engine<S, H, R>, &mut Option<Progress>, Pin<&mut Op>, Pin<&mut C>) {
+        let CallParts { engine, progress, operation, cancel } = self.project();
+        (engine, progress, operation, cancel)
     }
 }
 
 impl<S, Op, H, C, R> fmt::Debug for Call<S, Op, H, C, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Call")
-            .field("attempts", &self.engine.progress.attempts)
+            .field("attempts", &self.progress.as_ref().map_or(0, |progress| progress.attempts))
             .finish_non_exhaustive()
     }
 }

@@ -11,7 +11,7 @@ use crate::decide::failure::Kind;
 use crate::decide::progress::{Attempt, Progress};
 use crate::decide::report::{Report, StopReason};
 use crate::decide::time::{Instant, nanos};
-use crate::driver::engine::{Ended, Engine, Turn};
+use crate::driver::turn::{Ended, Engine};
 use crate::driver::{
     Cancel, CancelOn, Finish, FromInterrupted, NoCancel, Repeat, Running, Settings, Start,
     TryFuture,
@@ -44,12 +44,8 @@ impl<T: Timer, E> Retrier<T, E> {
         K: Clone,
     {
         Reconnect {
-            engine: Engine {
-                settings: self.no_budget(),
-                hooks: (),
-                finish: LastError,
-                progress: Progress::new(),
-            },
+            engine: Engine { settings: self.no_budget(), hooks: (), finish: LastError },
+            progress: Progress::new(),
             connecting: Running::new(Repeat::new(Resume { connect, cursor: None })),
             stream: None,
             cancel: NoCancel,
@@ -69,6 +65,7 @@ pin_project_lite::pin_project! {
     #[must_use = "streams do nothing unless polled"]
     pub struct Reconnect<T: Timer, E, F, Fut: TryFuture, G, K, C = NoCancel> {
         engine: Engine<Retrier<T, E>, (), LastError>,
+        progress: Progress,
         #[pin]
         connecting: Running<Repeat<Resume<F, K>, Fut>, T::Sleep>,
         #[pin]
@@ -106,8 +103,8 @@ impl<T: Timer, E, F, Fut: TryFuture, G, K, C> Reconnect<T, E, F, Fut, G, K, C> {
 impl<T: Timer, E, F, Fut: TryFuture, G, K> Reconnect<T, E, F, Fut, G, K> {
     /// Ends the stream, with no error, as soon as `signal` is ready.
     pub fn cancel_on<C: Future>(self, signal: C) -> Reconnect<T, E, F, Fut, G, K, CancelOn<C>> {
-        let Self { engine, connecting, stream, state, .. } = self;
-        Reconnect { engine, connecting, stream, cancel: CancelOn::new(signal), state }
+        let Self { engine, progress, connecting, stream, state, .. } = self;
+        Reconnect { engine, progress, connecting, stream, cancel: CancelOn::new(signal), state }
     }
 }
 
@@ -126,14 +123,12 @@ where
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let mut this = self.project();
-        let (state, mut turn) = (
-            this.state,
-            Turn { engine: this.engine, running: this.connecting, cancel: this.cancel },
-        );
+        let (state, mut turn) =
+            (this.state, this.engine.turn(this.progress, this.connecting, this.cancel));
         while !state.done {
             let ended = match this.stream.as_mut().as_pin_mut() {
                 Some(_) if turn.cancel.as_mut().poll_cancelled(cx) => {
-                    turn.engine.progress.on_cancel(true);
+                    turn.progress.on_cancel(true);
                     Some(Ended::Stopped(StopReason::Cancelled))
                 }
                 Some(stream) => Some(match ready!(stream.poll_next(cx)) {
@@ -145,13 +140,13 @@ where
                     None if state.ends_when_closed => Ended::Stopped(StopReason::Succeeded),
                     None => Ended::Lost(Kind::Network),
                 }),
-                None if turn.engine.progress.is_waiting() => None,
-                None => Some(match turn.poll_operation(cx) {
+                None if turn.progress.is_waiting() => None,
+                None => Some(match turn.poll_operation(turn.is_observed(), cx) {
                     Ok(connection) => Ended::With(connection),
-                    Err(stop) => ready!(turn.reborrow().poll_interruption(stop, cx)),
+                    Err(stop) => ready!(turn.poll_interruption(stop, cx)),
                 }),
             };
-            let Engine { settings, progress, .. } = &mut *turn.engine;
+            let (settings, progress) = (&turn.engine.settings, &mut *turn.progress);
             if let Some(Ended::With(Ok(stream))) = ended {
                 state.connected_at = settings.clock().now();
                 progress.start(|| state.connected_at);
@@ -166,9 +161,8 @@ where
                     state.healthy_after,
                 );
             }
-            let wait_is_new = ended.is_some();
             let last = match ended.and_then(|ended| turn.reborrow().settle(ended, cx)) {
-                None => ready!(turn.poll_wait(wait_is_new, cx)),
+                None => ready!(turn.poll_wait(true, cx)),
                 last => last,
             };
             if let Some(error) = last {
@@ -217,10 +211,11 @@ impl<S, E: FromInterrupted> Finish<S, E> for LastError {
     fn finish(
         &mut self,
         outcome: Option<Result<S, E>>,
+        reason: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Option<E> {
-        let report = report();
-        let failed = !matches!(report.reason(), StopReason::Cancelled | StopReason::Succeeded);
-        failed.then(|| outcome.and_then(Result::err).unwrap_or_else(|| Interrupted(report).into()))
+        let failed = !matches!(reason, StopReason::Cancelled | StopReason::Succeeded);
+        failed
+            .then(|| outcome.and_then(Result::err).unwrap_or_else(|| Interrupted(report()).into()))
     }
 }

@@ -3,6 +3,7 @@ use core::time::Duration;
 use crate::decide::policy::Policy;
 use crate::decide::report::StopReason;
 use crate::decide::setting::{InvalidSetting, valid};
+use crate::decide::time::{NEVER, limit};
 
 /// A request to a retrying service, marked with whether it is safe to send twice.
 ///
@@ -12,14 +13,15 @@ use crate::decide::setting::{InvalidSetting, valid};
 pub struct Request<R> {
     inner: R,
     copy: Option<fn(&R) -> R>,
-    attempt_timeout: Option<Duration>,
+    /// In nanoseconds, or [`NEVER`] for the policy's own.
+    attempt_timeout: u64,
 }
 
 impl<R> Request<R> {
     /// A request that is sent once and never cloned. The time limits still apply.
     #[inline]
     pub const fn once(inner: R) -> Self {
-        Self { inner, copy: None, attempt_timeout: None }
+        Self { inner, copy: None, attempt_timeout: NEVER }
     }
 
     /// A request that is safe to repeat.
@@ -28,7 +30,7 @@ impl<R> Request<R> {
     where
         R: Clone,
     {
-        Self { inner, copy: Some(R::clone), attempt_timeout: None }
+        Self { inner, copy: Some(R::clone), attempt_timeout: NEVER }
     }
 
     /// Replaces the policy's attempt timeout for this request. The worst case follows it.
@@ -42,8 +44,8 @@ impl<R> Request<R> {
 
     /// [`attempt_timeout`](Self::attempt_timeout) for a value known only at run time.
     pub fn try_attempt_timeout(self, timeout: Duration) -> Result<Self, InvalidSetting> {
-        let _valid = Policy::new().try_attempt_timeout(timeout)?;
-        Ok(Self { attempt_timeout: Some(timeout), ..self })
+        let attempt_timeout = Policy::new().try_attempt_timeout(timeout)?.limits.attempt_timeout;
+        Ok(Self { attempt_timeout, ..self })
     }
 
     /// The request itself.
@@ -54,7 +56,7 @@ impl<R> Request<R> {
     /// For a front end: the policy for this request, if it differs from `base`.
     #[inline]
     pub fn policy(&self, base: &Policy) -> Option<Policy> {
-        self.attempt_timeout.map(|timeout| base.attempt_timeout(timeout))
+        limit(self.attempt_timeout).map(|timeout| base.attempt_timeout(timeout))
     }
 
     /// For a front end: why this request must not be repeated, if it must not.
@@ -63,13 +65,16 @@ impl<R> Request<R> {
         self.copy.is_none().then_some(StopReason::NotIdempotent)
     }
 
-    /// For a front end: what to send now, and the request again if it may be repeated.
+    /// For a front end: a copy to send, if the request may be repeated.
     #[inline]
-    pub fn issue(self) -> (R, Option<Self>) {
-        match self.copy {
-            Some(copy) => (copy(&self.inner), Some(self)),
-            None => (self.inner, None),
-        }
+    pub fn copy(&self) -> Option<R> {
+        self.copy.map(|copy| copy(&self.inner))
+    }
+
+    /// Takes the request itself.
+    #[inline]
+    pub fn into_inner(self) -> R {
+        self.inner
     }
 }
 

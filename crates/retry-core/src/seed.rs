@@ -38,7 +38,8 @@ fn from_os() -> u64 {
         static LAST: core::cell::Cell<u64> = RandomState::new().hash_one(()).into();
     }
     LAST.with(|last| {
-        last.set(crate::SplitMix64::new(last.get()).next_u64());
+        // The call's generator does the mixing. A step unlike its own keeps the sequences apart.
+        last.set(last.get().wrapping_add(0xD134_2543_DE82_EF95));
         last.get()
     })
 }

@@ -2,11 +2,11 @@
 //! a few lines around the one engine.
 
 use core::pin::{Pin, pin};
-use core::task::{Context, Poll, ready};
+use core::task::{Context, Poll};
 
 use crate::call::Call;
 use crate::decide::progress::{Attempt, Progress};
-use crate::driver::engine::{Alarm, Engine, Turn};
+use crate::driver::turn::{Alarm, Engine};
 use crate::driver::{
     Cancel, Finish, Function, Hooks, Manual, Operation, Running, Settings, Single, Start,
 };
@@ -24,11 +24,11 @@ where
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R::Output> {
-        let (engine, running, cancel) = self.parts();
-        match (Turn { engine, running, cancel }).poll::<false>(cx) {
+        let (engine, progress, running, cancel) = self.parts();
+        engine.poll::<false, _, _, _>(progress, running, cancel, cx, |polled| match polled {
             Poll::Ready(Some(output)) => Poll::Ready(output),
             _ => Poll::Pending,
-        }
+        })
     }
 }
 
@@ -47,21 +47,23 @@ impl<S: Settings, T, E, H, C, R> Call<S, Manual<T, E>, H, C, R> {
         C: Cancel + Unpin,
         R: Finish<T, E>,
     {
-        self.engine.progress.on_abandoned_attempt();
+        let Self { engine, progress, cancel, .. } = self;
+        progress.iter_mut().for_each(Progress::on_abandoned_attempt);
         let running = Running::new(Single { future: Some(future) });
-        Round { engine: &mut self.engine, cancel: &mut self.cancel, running }
+        Round { engine, progress, cancel, running }
     }
 
     /// Describes the attempt that [`attempt`](Self::attempt) will make next.
     pub fn next_attempt(&self) -> Attempt {
-        let Engine { settings, progress, .. } = &self.engine;
-        progress.clone().attempt(settings, || settings.clock().read())
+        let (settings, progress) = (&self.engine.settings, self.progress.clone());
+        progress.unwrap_or(Progress::new()).attempt(settings, || settings.clock().read())
     }
 }
 
 pin_project_lite::pin_project! {
     struct Round<'c, S: Settings, Fut, H, C, R> {
         engine: &'c mut Engine<S, H, R>,
+        progress: &'c mut Option<Progress>,
         cancel: &'c mut C,
         #[pin]
         running: Running<Single<Fut>, Alarm<S>>,
@@ -81,13 +83,18 @@ where
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let turn =
-            Turn { engine: this.engine, running: this.running, cancel: Pin::new(*this.cancel) };
-        let output = ready!(turn.poll::<true>(cx));
-        if output.is_some() {
-            this.engine.progress = Progress::new();
+        let (progress, cancel) = (&mut **this.progress, Pin::new(&mut **this.cancel));
+        let polled = this.engine.poll::<true, _, _, _>(
+            progress,
+            this.running,
+            cancel,
+            cx,
+            core::convert::identity,
+        );
+        if let Poll::Ready(Some(_)) = polled {
+            *progress = None;
         }
-        Poll::Ready(output)
+        polled
     }
 }
 
@@ -108,10 +115,10 @@ where
     where
         R: Finish<T, E>,
     {
-        let Self { engine, operation, cancel } = self;
+        let Self { engine, progress, operation, cancel } = self;
         let waker = C::POSSIBLE.then(|| engine.settings.clock().0.waker());
         let mut cx = Context::from_waker(waker.as_ref().unwrap_or(core::task::Waker::noop()));
-        let mut call = pin!(Call { engine, operation: Running::new(operation), cancel });
+        let mut call = pin!(Call { engine, progress, operation: Running::new(operation), cancel });
         loop {
             if let Poll::Ready(output) = call.as_mut().poll(&mut cx) {
                 return output;

@@ -14,12 +14,20 @@ const ANCHOR_NANOS: u64 = 1 << 56;
 impl From<StdInstant> for Instant {
     #[inline]
     fn from(instant: StdInstant) -> Self {
-        let anchor = *ANCHOR;
-        match instant.checked_duration_since(anchor) {
-            Some(after) => Self::from_nanos(ANCHOR_NANOS) + after,
-            None => Self::from_nanos(ANCHOR_NANOS.saturating_sub(nanos(anchor - instant))),
+        // Every clock read comes through here, so the usual case does without saturation.
+        match instant.checked_duration_since(*ANCHOR) {
+            Some(after) if after.as_secs() < 1 << 33 => {
+                Self::from_nanos(ANCHOR_NANOS + after.as_nanos() as u64)
+            }
+            _ => far_from_anchor(instant),
         }
     }
+}
+
+#[cold]
+fn far_from_anchor(instant: StdInstant) -> Instant {
+    let (after, before) = (instant.duration_since(*ANCHOR), ANCHOR.duration_since(instant));
+    Instant::from_nanos(ANCHOR_NANOS.saturating_sub(nanos(before))) + after
 }
 
 impl Instant {

@@ -80,7 +80,7 @@ impl<T: Timer> Clock for T {
         self.now()
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll_until(
         &self,
         end: Instant,

@@ -120,11 +120,12 @@ impl<T, E> Finish<T, E> for Polled {
     fn finish(
         &mut self,
         last: Option<Result<T, E>>,
+        reason: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Self::Output {
-        match (last, report()) {
-            (Some(Ok(value)), report) if report.reason() == StopReason::Succeeded => Ok(value),
-            (last, report) => Err(Unfinished { report, last }),
+        match (last, reason) {
+            (Some(Ok(value)), StopReason::Succeeded) => Ok(value),
+            (last, _) => Err(Unfinished { report: report(), last }),
         }
     }
 }

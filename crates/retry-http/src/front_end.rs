@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use http::header::HeaderName;
 use http::{Extensions, HeaderMap, HeaderValue, Method};
-use retry_core::driver::{Clock, Hooks, Settings, Terms, Verdict};
+use retry_core::driver::{Clock, Hooks, Interest, Settings, Terms, Verdict};
 use retry_core::{Budget, Event, Failure, Policy, Retrier, StopReason};
 
 pub use crate::collect::Collector;
@@ -137,8 +137,8 @@ impl<T, V, E, H: Deref<Target = HttpRetrier<T, E>>> Hooks<V, E> for HttpSettings
     }
 
     #[inline]
-    fn is_observing(&self) -> bool {
-        Hooks::<V, E>::is_observing(&self.shared.retrier)
+    fn interest(&self) -> Interest {
+        Hooks::<V, E>::interest(&self.shared.retrier)
     }
 
     #[inline]

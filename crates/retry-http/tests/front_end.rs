@@ -83,7 +83,7 @@ fn each_origins_budget_drains_and_refills_by_itself() {
 fn the_retriers_observers_hear_every_event() {
     let ((mut shared, _), events) = (shared(Rules::standard()), Arc::new(AtomicU32::new(0)));
     assert!(
-        !settings(&shared, Method::GET, "a", None).is_observing()
+        settings(&shared, Method::GET, "a", None).interest() == retry_core::driver::Interest::None
             && format!("{shared:?}").contains("Rules")
     );
     let count = events.clone();

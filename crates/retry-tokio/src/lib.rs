@@ -14,7 +14,10 @@
 //! # Ok(()) }
 //! ```
 
-use tokio::task::coop::{Unconstrained, unconstrained};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+
+use tokio::task::coop::{has_budget_remaining, unconstrained};
 
 pub use retry_core::*;
 
@@ -23,8 +26,7 @@ pub use retry_core::*;
 pub struct TokioTimer;
 
 impl Timer for TokioTimer {
-    // An attempt that uses up its task's cooperative budget must not keep its timeout from firing.
-    type Sleep = Unconstrained<tokio::time::Sleep>;
+    type Sleep = TokioSleep;
 
     #[inline]
     fn now(&self) -> Instant {
@@ -33,7 +35,28 @@ impl Timer for TokioTimer {
 
     #[inline]
     fn sleep_until(&self, end: Instant) -> Self::Sleep {
-        unconstrained(tokio::time::sleep_until(end.to_std().into()))
+        TokioSleep { sleep: tokio::time::sleep_until(end.to_std().into()) }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Tokio's sleep, except that it ends on time even if an attempt has used up the task's
+    /// cooperative budget.
+    #[derive(Debug)]
+    pub struct TokioSleep {
+        #[pin]
+        sleep: tokio::time::Sleep,
+    }
+}
+
+impl Future for TokioSleep {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let sleep = self.project().sleep;
+        // `unconstrained` alone would do, at a cost of 4 ns to every attempt.
+        if has_budget_remaining() { sleep.poll(cx) } else { pin!(unconstrained(sleep)).poll(cx) }
     }
 }
 

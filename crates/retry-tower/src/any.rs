@@ -83,9 +83,12 @@ where
     fn call(&mut self, request: Request<R>) -> Self::Future {
         let RetryLayer { retrier, hooks } = self.layer.clone();
         let policy = request.policy(Terms::policy(&retrier));
-        let (first, kept) = request.issue();
+        let (first, kept) = match request.copy() {
+            Some(copy) => (copy, Some(request)),
+            None => (request.into_inner(), None),
+        };
         let first = Plain { future: self.inner.call(first) };
-        let spare = kept.map(|kept| (self.inner.clone(), Kept(Some(kept))));
+        let spare = kept.map(|kept| (self.inner.clone(), Kept(kept)));
         let operation = Reissue::new(first, spare.ok_or(StopReason::NotIdempotent));
         RetryFuture {
             call: Call::new(Overridden { settings: retrier, policy }, operation).hook(hooks),
@@ -127,8 +130,7 @@ impl<R, S: Service<R>, T: Timer, H> fmt::Debug for RetryFuture<R, S, T, H> {
     }
 }
 
-/// A retryable request. It is `None` only while a copy is being made.
-struct Kept<R>(Option<Request<R>>);
+struct Kept<R>(Request<R>);
 
 impl<R, S: Service<R>> Resend<S> for Kept<R> {
     type Request = R;
@@ -137,8 +139,7 @@ impl<R, S: Service<R>> Resend<S> for Kept<R> {
     type Error = S::Error;
 
     fn send(&mut self, service: &mut S) -> Result<Self::Future, S::Error> {
-        let (copy, kept) = self.0.take().expect("a retryable request is always kept").issue();
-        self.0 = kept;
+        let copy = self.0.copy().expect("only a retryable request is kept");
         Ok(Plain { future: service.call(copy) })
     }
 

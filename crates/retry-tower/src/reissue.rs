@@ -3,8 +3,8 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use retry_core::StopReason;
 use retry_core::driver::{Operation, Outcome};
-use retry_core::{Attempt, StopReason};
 use tower_service::Service;
 
 /// What a layer keeps in order to send a request again.
@@ -59,7 +59,6 @@ impl<S: Service<R::Request> + Clone, R: Resend<S>> Operation for Reissue<S, R, R
     #[inline]
     fn poll_attempt(
         self: Pin<&mut Self>,
-        _: impl FnOnce() -> Attempt,
         cx: &mut Context<'_>,
     ) -> Poll<Result<R::Response, R::Error>> {
         let mut this = self.project();

@@ -38,10 +38,12 @@ pub(crate) struct Ask {
     pub wait_end: Instant,
 }
 
-/// What a retry under way has at stake.
+/// What a retry has at stake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stake {
     None,
+    /// It is waiting, and the budget has a say when the wait ends.
+    Unsettled,
     /// It pays if it fails.
     Owed,
     /// It has paid, and is refunded if it succeeds.
@@ -116,9 +118,10 @@ impl Budget {
     /// Whether a success would change nothing.
     #[inline(always)]
     pub(crate) fn is_healthy(&self) -> bool {
-        self.state.get() == 0 && self.streak.failures() == 0
+        self.state.get() | self.streak.failures() == 0
     }
 
+    #[cold]
     pub(crate) fn on_success(&self, stake: Stake, after_timeout: bool) {
         let earned = self.refill + if stake == Stake::Paid { cost(after_timeout) } else { 0 };
         self.state.update(|state| ((state & !TRIPPED).saturating_sub(earned), ()));

@@ -111,7 +111,7 @@ impl<'b> Machine<'b> {
     /// An attempt failed.
     #[inline]
     pub fn on_failure(&mut self, failure: Failure, now: Instant) -> Step {
-        self.on_setback(Some(&failure), now)
+        self.on_setback(Some(failure), now)
     }
 
     /// An attempt worked, but the thing being polled is not ready. This spends no budget.
@@ -141,7 +141,7 @@ impl<'b> Machine<'b> {
     }
 
     #[inline]
-    fn on_setback(&mut self, failure: Option<&Failure>, now: Instant) -> Step {
+    fn on_setback(&mut self, failure: Option<Failure>, now: Instant) -> Step {
         if let Some(stop) = self.catch_up() {
             return stop;
         }

@@ -41,6 +41,11 @@ pub(crate) struct Limits {
 impl Limits {
     pub const NONE: Self = Self { attempt_timeout: NEVER, deadline: NEVER, bound: NEVER };
 
+    #[inline]
+    pub const fn any(&self) -> bool {
+        self.attempt_timeout & self.deadline != NEVER
+    }
+
     /// How long a first attempt may take.
     #[inline]
     pub const fn first_attempt(&self) -> u64 {

@@ -3,7 +3,7 @@
 
 use core::time::Duration;
 
-use super::budget::{Ask, Budget, GOVERNED_RETRIES, Stake};
+use super::budget::{Ask, GOVERNED_RETRIES, Stake};
 use super::failure::{Failure, Kind};
 use super::jitter::{Jitter, SplitMix64};
 use super::report::{Report, StopReason};
@@ -48,8 +48,8 @@ pub(crate) enum Phase {
     Waited,
 }
 
-const APPLIED: u8 = 1;
-const POSTPONED: u8 = 2;
+const POSTPONED: u8 = 1;
+const APPLIED: u8 = 2;
 
 /// Forty bytes. The future's size target leaves no room for more.
 #[derive(Clone, Debug)]
@@ -100,6 +100,13 @@ impl Progress {
         matches!(self.phase, Phase::Waiting | Phase::Waited)
     }
 
+    /// Whether a wait that is over at once must yield to other tasks. A short one always must. A
+    /// long one is over at once only on a mock timer or after a slow hook, so every eighth will do.
+    #[inline]
+    pub fn may_be_spinning(&self) -> bool {
+        self.previous_delay < 1_000_000 || self.attempts.is_multiple_of(8)
+    }
+
     #[inline]
     pub fn wait_end(&self) -> Instant {
         self.until
@@ -116,7 +123,7 @@ impl Progress {
             (self.attempts, self.phase) = (1, Phase::Attempting);
             return Ok(());
         }
-        if limits(terms).first_attempt() != NEVER {
+        if limits(terms).any() {
             let now = now();
             match self.time_for_attempt(terms, now) {
                 0 => return Err(StopReason::Deadline),
@@ -143,6 +150,7 @@ impl Progress {
     }
 
     /// Describes the attempt under way, or else the next one.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn attempt(&mut self, terms: &impl Terms, now: impl FnOnce() -> Instant) -> Attempt {
         let under_way = self.phase == Phase::Attempting;
         let number = self.attempts.saturating_add(u32::from(!under_way));
@@ -162,18 +170,18 @@ impl Progress {
     /// Credits the budget. The call ends here, so nothing else needs noting.
     #[inline(always)]
     pub fn on_success(&self, terms: &impl Terms) {
-        if let Some(budget) = terms.budget_to_refill().filter(|budget| !budget.is_healthy()) {
+        if let Some(budget) = terms.budget_to_refill() {
             budget.on_success(self.stake, self.after_timeout());
         }
     }
 
     /// Decides after an attempt that did not end the call: a failure, or with `None` a "not yet".
     /// `veto` is the operation's reason, if any, why it cannot run again. Returns the wait.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn on_setback(
         &mut self,
         terms: &impl Terms,
-        failure: Option<&Failure>,
+        failure: Option<Failure>,
         veto: Option<StopReason>,
         now: Instant,
     ) -> Result<u64, StopReason> {
@@ -213,15 +221,21 @@ impl Progress {
             now,
             wait_end,
         };
-        if self.governor(terms).is_some_and(|budget| budget.refuses(&ask())) {
-            return Err(StopReason::Budget);
+        if slot <= GOVERNED_RETRIES
+            && failure.is_some()
+            && let Some(budget) = terms.budget()
+        {
+            if budget.refuses(&ask()) {
+                return Err(StopReason::Budget);
+            }
+            self.stake = Stake::Unsettled;
         }
         (self.phase, self.until) = (Phase::Waiting, wait_end);
         Ok(delay)
     }
 
     /// Decides when a wait ends. `Some` is a further wait: the budget has postponed the retry.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn on_wait_end(
         &mut self,
         terms: &impl Terms,
@@ -232,7 +246,8 @@ impl Progress {
             return Err(StopReason::Deadline);
         }
         self.phase = Phase::Ready;
-        let Some(budget) = self.governor(terms) else { return Ok(None) };
+        let governed = self.stake == Stake::Unsettled;
+        let Some(budget) = governed.then(|| terms.budget()).flatten() else { return Ok(None) };
         let (schedule, next) = (terms.policy().schedule(), self.slot() + 1);
         let can_postpone = || {
             next <= GOVERNED_RETRIES
@@ -253,9 +268,15 @@ impl Progress {
     /// new call, and a brief one keeps its time off the clock.
     pub fn on_disconnect(&mut self, connected_at: Instant, now: Instant, healthy_after: u64) {
         match now.since(connected_at) {
-            lasted if lasted < healthy_after => self.start = self.start.plus(lasted),
+            lasted if lasted < healthy_after => self.excuse(lasted),
             _ => *self = Self { start: now, attempts: 1, phase: Phase::Attempting, ..Self::new() },
         }
+    }
+
+    /// Keeps a stretch of time off the call's clock.
+    #[inline]
+    pub fn excuse(&mut self, time: u64) {
+        self.start = self.start.plus(time);
     }
 
     /// Ends an attempt whose future was dropped, so that the next one is counted and timed afresh.
@@ -299,7 +320,7 @@ impl Progress {
     }
 
     #[inline]
-    fn record(&mut self, terms: &impl Terms, failure: &Failure) -> Result<(), StopReason> {
+    fn record(&mut self, terms: &impl Terms, failure: Failure) -> Result<(), StopReason> {
         if self.stake == Stake::Owed
             && failure.is_retryable()
             && let Some(budget) = terms.budget()
@@ -350,14 +371,7 @@ impl Progress {
     /// The number of the schedule's next retry. A postponed call has used one up.
     #[inline]
     fn slot(&self) -> u32 {
-        self.attempts.saturating_add(u32::from(self.flags & POSTPONED != 0))
-    }
-
-    /// The budget, if it has a say in the next retry.
-    #[inline]
-    fn governor<'t>(&self, terms: &'t impl Terms) -> Option<&'t Budget> {
-        let governed = self.slot() <= GOVERNED_RETRIES && self.previous_kind.is_some();
-        if governed { terms.budget() } else { None }
+        self.attempts.saturating_add(u32::from(self.flags & POSTPONED))
     }
 
     #[inline]

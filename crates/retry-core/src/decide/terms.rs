@@ -19,11 +19,10 @@ pub trait Terms {
         None
     }
 
-    /// The budget to credit with a success. Terms that create their budget at the first failure
-    /// can answer `None` until then.
+    /// The budget to credit with a success, unless that would change nothing.
     #[inline]
     fn budget_to_refill(&self) -> Option<&Budget> {
-        self.budget()
+        self.budget().filter(|budget| !budget.is_healthy())
     }
 }
 

@@ -1,4 +1,4 @@
-use crate::decide::report::Report;
+use crate::decide::report::{Report, StopReason};
 use crate::error::{Failed, Interrupted};
 
 /// Turns the end of a call into its result.
@@ -9,10 +9,11 @@ pub trait Finish<T, E> {
     /// Whether every result carries the elapsed time, which costs two clock reads.
     const TIMED: bool = false;
 
-    /// `outcome` is the last attempt's, or `None` if the call was interrupted.
+    /// `outcome` is the last attempt's, or `None` if the call was interrupted. `report` reads the clock.
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
+        reason: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Self::Output;
 }
@@ -41,6 +42,7 @@ impl<T, E> Finish<T, E> for Uninterrupted {
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
+        _: StopReason,
         _: impl FnOnce() -> Report,
     ) -> Self::Output {
         match outcome {
@@ -61,9 +63,10 @@ impl<T, E: FromInterrupted> Finish<T, E> for IntoError {
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
+        reason: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Self::Output {
-        OnInterrupt(E::from).finish(outcome, report)
+        OnInterrupt(E::from).finish(outcome, reason, report)
     }
 }
 
@@ -78,6 +81,7 @@ impl<T, E, F: FnMut(Interrupted) -> E> Finish<T, E> for OnInterrupt<F> {
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
+        _: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Self::Output {
         outcome.unwrap_or_else(|| Err(self.0(Interrupted(report()))))
@@ -96,6 +100,7 @@ impl<T, E> Finish<T, E> for Detailed {
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
+        _: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Self::Output {
         match outcome {
@@ -117,10 +122,11 @@ impl<T, E, R: Finish<T, E>> Finish<T, E> for WithReport<R> {
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
+        reason: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Self::Output {
         let report = report();
-        (self.0.finish(outcome, || report), report)
+        (self.0.finish(outcome, reason, || report), report)
     }
 }
 

@@ -1,3 +1,5 @@
+use core::time::Duration;
+
 use crate::decide::failure::{Failure, Kind};
 use crate::decide::report::StopReason;
 use crate::observer::{Event, Observer, Retrying};
@@ -43,6 +45,17 @@ impl From<Option<Failure>> for Verdict {
     }
 }
 
+/// Which events some [`Hooks`] want. They may be given others too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interest {
+    /// None.
+    None,
+    /// Those that begin a wait. A first attempt that succeeds pays nothing for them.
+    Waits,
+    /// Every one. This costs a success two clock reads.
+    All,
+}
+
 /// A call's classifiers and observers. A pair runs its first member and then its second.
 pub trait Hooks<T, E> {
     /// Revises the verdict of the hooks before this one.
@@ -57,10 +70,18 @@ pub trait Hooks<T, E> {
         None
     }
 
-    /// Whether [`Event::Attempt`] and [`Event::Stop`] are wanted. They cost a success two clock reads.
+    /// `Some` if attempts keep to [`Attempt::time_left`](crate::Attempt::time_left) by themselves,
+    /// so that the driver must not time them out. The value is how much of the latest one does not
+    /// count against the call's limits, as a download's time spent receiving does not.
     #[inline]
-    fn is_observing(&self) -> bool {
-        false
+    fn time_off(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Which events to pass to [`observe`](Self::observe).
+    #[inline]
+    fn interest(&self) -> Interest {
+        Interest::None
     }
 
     /// Receives an event.
@@ -83,8 +104,13 @@ impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
     }
 
     #[inline]
-    fn is_observing(&self) -> bool {
-        self.0.is_observing() || self.1.is_observing()
+    fn time_off(&self) -> Option<Duration> {
+        self.0.time_off().or_else(|| self.1.time_off())
+    }
+
+    #[inline]
+    fn interest(&self) -> Interest {
+        self.0.interest().max(self.1.interest())
     }
 
     #[inline]
@@ -159,8 +185,8 @@ pub struct Observe<O>(pub O);
 
 impl<T, E, O: Observer<E>> Hooks<T, E> for Observe<O> {
     #[inline]
-    fn is_observing(&self) -> bool {
-        true
+    fn interest(&self) -> Interest {
+        Interest::All
     }
 
     fn observe(&mut self, event: &Event<'_, E>) {
@@ -172,8 +198,12 @@ impl<T, E, O: Observer<E>> Hooks<T, E> for Observe<O> {
 #[derive(Clone, Copy, Debug)]
 pub struct OnRetry<F>(pub F);
 
-/// It leaves `is_observing` false, so a first attempt that succeeds pays nothing for it.
 impl<T, E, F: FnMut(&Retrying<'_, E>)> Hooks<T, E> for OnRetry<F> {
+    #[inline]
+    fn interest(&self) -> Interest {
+        Interest::Waits
+    }
+
     #[inline]
     fn observe(&mut self, event: &Event<'_, E>) {
         if let Event::Retry(retrying) = event {

@@ -4,12 +4,13 @@
 //! [`Call::new`](crate::Call::new). Everything else here appears only in a call's type.
 
 mod cancel;
-pub(crate) mod engine;
+mod engine;
 mod finish;
 mod guarded;
 mod hooks;
 mod operation;
 mod settings;
+pub(crate) mod turn;
 
 pub use cancel::{Cancel, CancelOn, NoCancel};
 pub use finish::{
@@ -17,7 +18,9 @@ pub use finish::{
     WithReport,
 };
 pub use guarded::Guarded;
-pub use hooks::{Classify, ClassifyOk, Hooks, Observe, OnRetry, Verdict, Veto, When, WhenOk};
+pub use hooks::{
+    Classify, ClassifyOk, Hooks, Interest, Observe, OnRetry, Verdict, Veto, When, WhenOk,
+};
 pub use operation::{
     Function, Manual, Operation, Outcome, Repeat, Running, Start, TryFuture, WithAttempt,
 };

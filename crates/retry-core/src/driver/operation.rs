@@ -17,10 +17,13 @@ pub trait Outcome {
 
 /// Starts and polls attempts. This is the one thing in which front ends differ.
 pub trait Operation: Outcome {
-    /// Polls the attempt under way, starting one if there is none.
+    /// Called once for each attempt, before its first poll. Asking about it may read the clock.
+    #[inline]
+    fn begin_attempt(self: Pin<&mut Self>, _attempt: impl FnOnce() -> Attempt) {}
+
+    /// Polls the attempt under way.
     fn poll_attempt(
         self: Pin<&mut Self>,
-        attempt: impl FnOnce() -> Attempt,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Self::Value, Self::Error>>;
 
@@ -116,17 +119,15 @@ impl<F, Fut: TryFuture> Outcome for Repeat<F, Fut> {
 }
 
 impl<F: Start<Fut>, Fut: TryFuture> Operation for Repeat<F, Fut> {
-    #[inline]
-    fn poll_attempt(
-        self: Pin<&mut Self>,
-        attempt: impl FnOnce() -> Attempt,
-        cx: &mut Context<'_>,
-    ) -> Poll<Fut::Output> {
+    #[inline(always)]
+    fn begin_attempt(self: Pin<&mut Self>, attempt: impl FnOnce() -> Attempt) {
         let mut this = self.project();
-        if this.future.is_none() {
-            this.future.set(Some(this.start.start(attempt)));
-        }
-        this.future.as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx))
+        this.future.set(Some(this.start.start(attempt)));
+    }
+
+    #[inline]
+    fn poll_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Fut::Output> {
+        self.project().future.as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx))
     }
 
     #[inline]
@@ -137,7 +138,17 @@ impl<F: Start<Fut>, Fut: TryFuture> Operation for Repeat<F, Fut> {
 
 /// A closure that blocks for each attempt.
 #[derive(Debug)]
-pub struct Function<F, T, E>(pub(crate) F, pub(crate) PhantomData<fn() -> (T, E)>);
+pub struct Function<F, T, E> {
+    start: F,
+    outcome: Option<Result<T, E>>,
+}
+
+impl<F, T, E> Function<F, T, E> {
+    #[inline]
+    pub(crate) fn new(start: F) -> Self {
+        Self { start, outcome: None }
+    }
+}
 
 impl<F, T, E> Unpin for Function<F, T, E> {}
 
@@ -147,13 +158,14 @@ impl<F, T, E> Outcome for Function<F, T, E> {
 }
 
 impl<F: Start<Result<T, E>>, T, E> Operation for Function<F, T, E> {
+    #[inline(always)]
+    fn begin_attempt(mut self: Pin<&mut Self>, attempt: impl FnOnce() -> Attempt) {
+        self.outcome = Some(self.start.start(attempt));
+    }
+
     #[inline]
-    fn poll_attempt(
-        mut self: Pin<&mut Self>,
-        attempt: impl FnOnce() -> Attempt,
-        _: &mut Context<'_>,
-    ) -> Poll<Result<T, E>> {
-        Poll::Ready(self.0.start(attempt))
+    fn poll_attempt(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<T, E>> {
+        self.outcome.take().map_or(Poll::Pending, Poll::Ready)
     }
 
     #[inline]
@@ -174,7 +186,7 @@ pin_project! {
     pub(crate) struct Single<Fut> {
         #[pin]
         pub future: Option<Fut>,
-            }
+    }
 }
 
 impl<Fut: TryFuture> Outcome for Single<Fut> {
@@ -184,11 +196,7 @@ impl<Fut: TryFuture> Outcome for Single<Fut> {
 
 impl<Fut: TryFuture> Operation for Single<Fut> {
     #[inline]
-    fn poll_attempt(
-        self: Pin<&mut Self>,
-        _: impl FnOnce() -> Attempt,
-        cx: &mut Context<'_>,
-    ) -> Poll<Fut::Output> {
+    fn poll_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Fut::Output> {
         self.project().future.as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx))
     }
 

@@ -1,4 +1,4 @@
-use super::hooks::{Hooks, Verdict};
+use super::hooks::{Hooks, Interest, Verdict};
 use crate::decide::budget::Budget;
 use crate::decide::failure::Failure;
 use crate::decide::policy::Policy;
@@ -105,8 +105,8 @@ impl<T, E, S: Hooks<T, E>> Hooks<T, E> for Overridden<S> {
     }
 
     #[inline]
-    fn is_observing(&self) -> bool {
-        self.settings.is_observing()
+    fn interest(&self) -> Interest {
+        self.settings.interest()
     }
 
     #[inline]

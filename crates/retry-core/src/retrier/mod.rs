@@ -7,7 +7,6 @@ mod stored_std;
 mod terms;
 
 use core::fmt;
-use core::marker::PhantomData;
 
 pub use stored::SharedBudget;
 use stored::Stored;
@@ -23,7 +22,7 @@ use crate::decide::budget::Budget;
 use crate::decide::jitter::mix;
 use crate::decide::policy::Policy;
 use crate::decide::progress::Attempt;
-use crate::driver::engine::Engine;
+use crate::driver::turn::Engine;
 use crate::driver::{Function, IntoError, Manual, Overridden, Repeat, TryFuture, WithAttempt};
 use crate::seed::Seed;
 use crate::timer::{Blocking, BlockingTimer, Clock, Timer};
@@ -37,7 +36,7 @@ use crate::timer::{Blocking, BlockingTimer, Clock, Timer};
 pub struct Retrier<T, E> {
     policy: Policy,
     timer: T,
-    budget: Option<SharedBudget>,
+    budget: SharedBudget,
     seed: Seed,
     /// How many seeds a fixed one has given out.
     draws: Word,
@@ -48,7 +47,7 @@ impl<T: Clock, E> Retrier<T, E> {
     /// A retrier with the default [`Budget`]. Each adapter's `retrier` is this, with the timer and
     /// the seed filled in.
     pub fn new(policy: Policy, timer: T, seed: impl Into<Seed>) -> Self {
-        let budget = Some(Budget::new().into());
+        let budget = Budget::new().into();
         Self { policy, timer, budget, seed: seed.into(), draws: Word::new(), stored: Stored::new() }
     }
 }
@@ -64,13 +63,13 @@ impl<T, E> Retrier<T, E> {
     /// with other retriers, or to watch it.
     #[must_use]
     pub fn budget(self, budget: impl Into<SharedBudget>) -> Self {
-        Self { budget: Some(budget.into()), ..self }
+        Self { budget: budget.into(), ..self }
     }
 
     /// Removes the budget, so that every call gets its whole schedule even in an outage.
     #[must_use]
     pub fn no_budget(self) -> Self {
-        Self { budget: None, ..self }
+        Self { budget: SharedBudget::NONE, ..self }
     }
 
     /// Fixes the jitter. Calls still differ from each other, but the whole sequence repeats from
@@ -146,7 +145,7 @@ impl<T: BlockingTimer, E> Retrier<Blocking<T>, E> {
     where
         F: FnMut(Attempt) -> Result<V, E>,
     {
-        Call::from_parts(self, Function(WithAttempt(operation), PhantomData), IntoError)
+        Call::from_parts(self, Function::new(WithAttempt(operation)), IntoError)
     }
 }
 
@@ -155,9 +154,9 @@ impl<'r, T, E, Op, H, C, R> Call<&'r Retrier<T, E>, Op, H, C, R> {
     /// Replaces the retrier's policy for this call. The budget is still shared.
     #[inline]
     pub fn policy(self, policy: Policy) -> Call<Overridden<&'r Retrier<T, E>>, Op, H, C, R> {
-        self.map(|Engine { settings, hooks, finish, progress }| {
+        self.map(|Engine { settings, hooks, finish }| {
             let settings = Overridden { settings, policy: Some(policy) };
-            Engine { settings, hooks, finish, progress }
+            Engine { settings, hooks, finish }
         })
     }
 }
@@ -165,14 +164,13 @@ impl<'r, T, E, Op, H, C, R> Call<&'r Retrier<T, E>, Op, H, C, R> {
 impl<T, E> fmt::Debug for Retrier<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut f = f.debug_struct("Retrier");
-        f.field("policy", &self.policy).field("budget", &self.budget).finish_non_exhaustive()
+        f.field("policy", &self.policy).field("budget", &self.budget.get()).finish_non_exhaustive()
     }
 }
 
 #[cfg(feature = "defmt")]
 impl<T, E> defmt::Format for Retrier<T, E> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let budget = self.budget.as_ref().map(SharedBudget::get);
-        defmt::write!(f, "Retrier({}, {})", self.policy, budget);
+        defmt::write!(f, "Retrier({}, {})", self.policy, self.budget.get());
     }
 }

@@ -6,6 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::Retrier;
 use crate::decide::budget::Budget;
 use crate::decide::failure::Failure;
+use crate::driver::Interest;
 use crate::observer::{Event, Retrying};
 
 /// What [`Retrier::budget`] takes: a `Budget` or a `&'static Budget`.
@@ -14,16 +15,25 @@ pub struct SharedBudget(Place);
 
 #[derive(Debug)]
 enum Place {
+    None,
     Static(&'static Budget),
     Inline(Budget),
 }
 
 impl SharedBudget {
+    pub(super) const NONE: Self = Self(Place::None);
+
     #[inline]
-    pub(super) fn get(&self) -> &Budget {
+    pub(super) fn to_refill(&self) -> Option<&Budget> {
+        self.get().filter(|budget| !budget.is_healthy())
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> Option<&Budget> {
         match &self.0 {
-            Place::Static(budget) => budget,
-            Place::Inline(budget) => budget,
+            Place::None => None,
+            Place::Static(budget) => Some(budget),
+            Place::Inline(budget) => Some(budget),
         }
     }
 }
@@ -58,13 +68,17 @@ impl<E> Stored<E> {
     }
 
     #[inline]
-    pub(super) fn may_classify() -> bool {
+    pub(super) fn classifies(&self) -> bool {
         ANY_CLASSIFIER.load(Relaxed)
     }
 
     #[inline]
-    pub(super) fn is_observing(&self) -> bool {
-        ANY_OBSERVER.load(Relaxed) && self.observer.is_some()
+    pub(super) fn interest(&self) -> Interest {
+        match (ANY_OBSERVER.load(Relaxed), self.observer) {
+            (false, _) => Interest::None,
+            (true, None) => Interest::Waits,
+            (true, Some(_)) => Interest::All,
+        }
     }
 
     #[inline]

@@ -9,25 +9,35 @@ use crate::decide::atomic::Word;
 use crate::decide::budget::Budget;
 use crate::decide::failure::Failure;
 use crate::decide::jitter::mix;
+use crate::driver::Interest;
 use crate::observer::{Event, Observer, Retrying};
 use crate::seed::Seed;
 
 /// What [`Retrier::budget`] takes: a `Budget`, a `&'static Budget` or an `Arc<Budget>`.
 #[derive(Clone, Debug)]
-pub struct SharedBudget(Place);
-
-#[derive(Clone, Debug)]
-enum Place {
-    Static(&'static Budget),
-    Counted(Arc<Budget>),
+pub struct SharedBudget {
+    // At most one is set. As an enum, they would cost every success twice the instructions.
+    counted: Option<Arc<Budget>>,
+    borrowed: Option<&'static Budget>,
 }
 
 impl SharedBudget {
+    pub(super) const NONE: Self = Self { counted: None, borrowed: None };
+
     #[inline]
-    pub(super) fn get(&self) -> &Budget {
-        match &self.0 {
-            Place::Static(budget) => budget,
-            Place::Counted(budget) => budget,
+    pub(super) fn to_refill(&self) -> Option<&Budget> {
+        match &self.counted {
+            Some(budget) if budget.is_healthy() => None,
+            Some(budget) => Some(budget),
+            None => self.borrowed.filter(|budget| !budget.is_healthy()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> Option<&Budget> {
+        match &self.counted {
+            Some(budget) => Some(budget),
+            None => self.borrowed,
         }
     }
 }
@@ -40,13 +50,13 @@ impl From<Budget> for SharedBudget {
 
 impl From<Arc<Budget>> for SharedBudget {
     fn from(budget: Arc<Budget>) -> Self {
-        Self(Place::Counted(budget))
+        Self { counted: Some(budget), borrowed: None }
     }
 }
 
 impl From<&'static Budget> for SharedBudget {
     fn from(budget: &'static Budget) -> Self {
-        Self(Place::Static(budget))
+        Self { counted: None, borrowed: Some(budget) }
     }
 }
 
@@ -56,23 +66,22 @@ pub(super) struct Stored<E> {
     pub(super) classifier: Option<Function<E, Failure>>,
     pub(super) when: Option<Function<E, bool>>,
     observers: Vec<Arc<dyn Observer<E> + Send + Sync>>,
-    /// False while there are only `on_retry` callbacks.
-    wants_every_event: bool,
+    interest: Interest,
 }
 
 impl<E> Stored<E> {
     pub(super) fn new() -> Self {
-        Self { classifier: None, when: None, observers: Vec::new(), wants_every_event: false }
+        Self { classifier: None, when: None, observers: Vec::new(), interest: Interest::None }
     }
 
     #[inline]
-    pub(super) fn may_classify() -> bool {
-        true
+    pub(super) fn classifies(&self) -> bool {
+        self.classifier.is_some() | self.when.is_some()
     }
 
     #[inline]
-    pub(super) fn is_observing(&self) -> bool {
-        self.wants_every_event
+    pub(super) fn interest(&self) -> Interest {
+        self.interest
     }
 
     #[inline]
@@ -101,6 +110,7 @@ impl<T, E> Retrier<T, E> {
     #[must_use]
     pub fn on_retry(mut self, callback: impl Fn(&Retrying<'_, E>) + Send + Sync + 'static) -> Self {
         self.stored.observers.push(Arc::new(RetriesOnly(callback)));
+        self.stored.interest = self.stored.interest.max(Interest::Waits);
         self
     }
 
@@ -108,7 +118,7 @@ impl<T, E> Retrier<T, E> {
     #[must_use]
     pub fn observe(mut self, observer: impl Observer<E> + Send + Sync + 'static) -> Self {
         self.stored.observers.push(Arc::new(observer));
-        self.stored.wants_every_event = true;
+        self.stored.interest = Interest::All;
         self
     }
 }
@@ -126,7 +136,7 @@ impl<E, F: Fn(&Retrying<'_, E>)> Observer<E> for RetriesOnly<F> {
 /// The clone shares the budget. A fixed seed is split, so the clone's waits differ.
 impl<T: Clone, E> Clone for Retrier<T, E> {
     fn clone(&self) -> Self {
-        let Stored { classifier, when, observers, wants_every_event } = &self.stored;
+        let Stored { classifier, when, observers, interest } = &self.stored;
         Self {
             policy: self.policy,
             timer: self.timer.clone(),
@@ -140,7 +150,7 @@ impl<T: Clone, E> Clone for Retrier<T, E> {
                 classifier: classifier.clone(),
                 when: when.clone(),
                 observers: observers.clone(),
-                wants_every_event: *wants_every_event,
+                interest: *interest,
             },
         }
     }

@@ -1,10 +1,10 @@
 //! How the driver reads a retrier, whether it is borrowed or behind an `Arc`.
 
+use super::Retrier;
 use super::stored::Stored;
-use super::{Retrier, SharedBudget};
 use crate::decide::budget::Budget;
 use crate::decide::policy::Policy;
-use crate::driver::{Hooks, Settings, Terms, Verdict};
+use crate::driver::{Hooks, Interest, Settings, Terms, Verdict};
 use crate::observer::Event;
 use crate::timer::Clock;
 
@@ -67,7 +67,12 @@ macro_rules! drive_through {
 
             #[inline]
             fn budget(&self) -> Option<&Budget> {
-                self.budget.as_ref().map(SharedBudget::get)
+                self.budget.get()
+            }
+
+            #[inline]
+            fn budget_to_refill(&self) -> Option<&Budget> {
+                self.budget.to_refill()
             }
         }
 
@@ -84,7 +89,7 @@ macro_rules! drive_through {
             #[inline]
             fn classify(&mut self, outcome: &Result<V, E>, verdict: Verdict) -> Verdict {
                 match (outcome, verdict) {
-                    (Err(error), Verdict::Failure(failure)) if Stored::<E>::may_classify() => {
+                    (Err(error), Verdict::Failure(failure)) if self.stored.classifies() => {
                         let Stored { classifier, when, .. } = &self.stored;
                         let failure = classifier.as_ref().map_or(failure, |f| f(error));
                         Verdict::Failure(
@@ -96,8 +101,8 @@ macro_rules! drive_through {
             }
 
             #[inline]
-            fn is_observing(&self) -> bool {
-                self.stored.is_observing()
+            fn interest(&self) -> Interest {
+                self.stored.interest()
             }
 
             #[inline]

@@ -54,17 +54,25 @@ where
     type Response = S::Response;
     type Error = S::Error;
 
-    async fn call(&mut self, mut request: Request<Q>) -> Result<S::Response, S::Error> {
-        let settings = self.layer.retrier.retrier();
-        let settings = Overridden { policy: request.policy(Terms::policy(settings)), settings };
-        let call = Call::<_, Manual<S::Response, S::Error>>::manual(settings);
-        let mut call = call.hook((self.layer.hooks.clone(), Veto(request.veto())));
-        loop {
-            let (sent, kept) = request.issue();
-            match (call.attempt(self.inner.call(sent)).await, kept) {
-                (Some(result), _) => return result,
-                (None, Some(kept)) => request = kept,
-                (None, None) => unreachable!("a vetoed call does not wait"),
+    #[inline]
+    fn call(&mut self, request: Request<Q>) -> impl Future<Output = Result<S::Response, S::Error>> {
+        let (veto, mut request) = (request.veto(), Some(request));
+        // Not an `async fn`, which would move the request a second time.
+        async move {
+            let settings = self.layer.retrier.retrier();
+            let policy =
+                request.as_ref().and_then(|request| request.policy(Terms::policy(settings)));
+            let call =
+                Call::<_, Manual<S::Response, S::Error>>::manual(Overridden { settings, policy });
+            let mut call = call.hook((self.layer.hooks.clone(), Veto(veto)));
+            loop {
+                let copy = request.as_ref().and_then(Request::copy);
+                let Some(sent) = copy.or_else(|| request.take().map(Request::into_inner)) else {
+                    unreachable!("a vetoed call does not wait");
+                };
+                if let Some(result) = call.attempt(self.inner.call(sent)).await {
+                    return result;
+                }
             }
         }
     }

@@ -35,18 +35,16 @@ impl<T> Outcome for Exchange<'_, T> {
 }
 
 impl<T> Operation for Exchange<'_, T> {
-    fn poll_attempt(
-        self: Pin<&mut Self>,
-        attempt: impl FnOnce() -> Attempt,
-        cx: &mut Context<'_>,
-    ) -> Poll<Result<T, ApiError>> {
+    fn begin_attempt(mut self: Pin<&mut Self>, attempt: impl FnOnce() -> Attempt) {
+        self.sending = Some(self.sender.send(attempt, http::HeaderMap::new()));
+    }
+
+    fn poll_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, ApiError>> {
         let this = self.get_mut();
         let reading = match &mut this.reading {
             Some(reading) => reading,
             None => {
-                let sending = this
-                    .sending
-                    .get_or_insert_with(|| this.sender.send(attempt, http::HeaderMap::new()));
+                let Some(sending) = &mut this.sending else { return Poll::Pending };
                 let response = ready!(sending.as_mut().poll(cx))?;
                 this.reading.insert(Reading::new(this.sender.client.clone(), response)?)
             }

@@ -1,0 +1,358 @@
+//! The steps that the loop takes: each asks [`Progress`] for a decision, and carries it out.
+
+use core::pin::Pin;
+use core::task::{Context, Poll, ready};
+
+use super::{Cancel, Finish, Hooks, Interest, Operation, Outcome, Running, Settings, Verdict};
+use crate::decide::failure::{Failure, Kind};
+use crate::decide::progress::{Phase, Progress};
+use crate::decide::report::{Report, StopReason};
+use crate::decide::terms::limits;
+use crate::decide::time::{NEVER, nanos};
+use crate::observer::{Event, Retrying, Wait};
+use crate::timer::Clock;
+
+pub(crate) type Alarm<S> = <<S as Settings>::Clock as Clock>::Alarm;
+
+/// The parts of a call that are fixed before it begins.
+#[derive(Debug)]
+pub(crate) struct Engine<S, H, R> {
+    pub settings: S,
+    pub hooks: H,
+    pub finish: R,
+}
+
+impl<S, H, R> Engine<S, H, R> {
+    #[inline(always)]
+    pub fn turn<'a, Op, C>(
+        &'a mut self,
+        progress: &'a mut Progress,
+        running: Pin<&'a mut Running<Op, Alarm<S>>>,
+        cancel: Pin<&'a mut C>,
+    ) -> Turn<'a, S, Op, H, C, R>
+    where
+        S: Settings,
+    {
+        Turn { engine: self, progress, running, cancel }
+    }
+}
+
+/// How an attempt ended.
+pub(crate) enum Ended<T, E> {
+    With(Result<T, E>),
+    /// It failed in this way with nothing to show, as when it timed out.
+    Lost(Kind),
+    /// The call is over without an outcome.
+    Stopped(StopReason),
+}
+
+type Attempted<Op> = Result<<Op as Outcome>::Value, <Op as Outcome>::Error>;
+
+/// The latest attempt's outcome, if there is one.
+pub(super) type Last<Op> = Option<Attempted<Op>>;
+
+/// `Err` means that there is no outcome: the attempt is pending, or with a reason it could not begin.
+type Polled<Op> = Result<Attempted<Op>, Option<StopReason>>;
+
+/// A whole call, borrowed for one poll.
+pub(crate) struct Turn<'a, S: Settings, Op, H, C, R> {
+    pub engine: &'a mut Engine<S, H, R>,
+    pub progress: &'a mut Progress,
+    pub running: Pin<&'a mut Running<Op, Alarm<S>>>,
+    pub cancel: Pin<&'a mut C>,
+}
+
+impl<S, Op, H, C, R> Turn<'_, S, Op, H, C, R>
+where
+    S: Settings + Hooks<Op::Value, Op::Error>,
+    Op: Operation,
+    H: Hooks<Op::Value, Op::Error>,
+    C: Cancel,
+    R: Finish<Op::Value, Op::Error>,
+{
+    /// Polls the attempt, beginning it if need be.
+    ///
+    /// The operation goes before any interruption, so that a success beats a cancellation or a
+    /// timeout, and so that an attempt which is ready at once never touches the timer.
+    #[inline(always)]
+    pub fn poll_operation(&mut self, observed: bool, cx: &mut Context<'_>) -> Polled<Op> {
+        let begins = self.progress.phase != Phase::Attempting;
+        if begins {
+            self.begin(observed, cx)?;
+        }
+        let (mut operation, mut alarm) = self.running.as_mut().parts();
+        let Poll::Ready(outcome) = operation.as_mut().poll_attempt(cx) else {
+            return Err(None);
+        };
+        operation.end_attempt();
+        if !begins {
+            alarm.set(None);
+        }
+        Ok(outcome)
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, observed: bool, cx: &mut Context<'_>) -> Result<(), StopReason> {
+        let (settings, progress) = (&self.engine.settings, &mut *self.progress);
+        let now = || settings.clock().read();
+        // Otherwise the clock starts when the first attempt is pending under a timeout, or fails.
+        if progress.phase == Phase::Fresh
+            && (R::TIMED || C::POSSIBLE || observed || limits(settings).deadline != NEVER)
+        {
+            progress.start(now);
+        }
+        if self.cancel.as_mut().poll_cancelled(cx) {
+            progress.on_cancel(false);
+            return Err(StopReason::Cancelled);
+        }
+        progress.begin(settings, now)?;
+        if observed {
+            self.emit(&Event::Attempt { number: self.progress.attempts });
+        }
+        let (settings, operation) = (&self.engine.settings, self.running.as_mut().parts().0);
+        operation.begin_attempt(|| self.progress.attempt(settings, || settings.clock().read()));
+        Ok(())
+    }
+
+    /// Ends an attempt that has no outcome, if it is stopped, cancelled or out of time.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub fn poll_interruption(
+        &mut self,
+        stop: Option<StopReason>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Ended<Op::Value, Op::Error>> {
+        let (Engine { settings, hooks, .. }, progress) = (&*self.engine, &mut *self.progress);
+        let (mut operation, mut alarm) = self.running.as_mut().parts();
+        let ended = if let Some(reason) = stop {
+            Ended::Stopped(reason)
+        } else if self.cancel.as_mut().poll_cancelled(cx) {
+            progress.on_cancel(true);
+            Ended::Stopped(StopReason::Cancelled)
+        } else {
+            let end = progress.timeout(settings, || settings.clock().read());
+            let Some(end) = end.filter(|_| hooks.time_off().is_none()) else {
+                return Poll::Pending;
+            };
+            ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
+            operation.as_mut().salvage().map_or(Ended::Lost(Kind::Timeout), Ended::With)
+        };
+        operation.end_attempt();
+        alarm.set(None);
+        Poll::Ready(ended)
+    }
+
+    /// Decides after any poll of the operation. `None` means that a wait has begun.
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    pub(super) fn conclude(
+        mut self,
+        polled: Polled<Op>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<R::Output>> {
+        let ended = match polled {
+            Ok(outcome) => Ended::With(outcome),
+            Err(stop) => ready!(self.poll_interruption(stop, cx)),
+        };
+        Poll::Ready(self.settle(ended, cx))
+    }
+
+    /// Decides after an attempt. `None` means that a wait has begun.
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    pub fn settle(
+        mut self,
+        ended: Ended<Op::Value, Op::Error>,
+        cx: &mut Context<'_>,
+    ) -> Option<R::Output> {
+        let (outcome, verdict) = match ended {
+            Ended::With(outcome) => match self.classify(&outcome) {
+                Verdict::Success => return Some(self.succeed(outcome, self.is_observed())),
+                verdict => (Some(outcome), verdict),
+            },
+            Ended::Lost(kind) => (None, Verdict::Failure(Failure::transient(kind))),
+            Ended::Stopped(reason) => return Some(self.reborrow().stop(None, reason, None)),
+        };
+        self.on_any_setback(outcome, verdict.failure(), cx)
+    }
+
+    /// [`settle`](Self::settle), specialised for a failure with no hint and no listener.
+    #[inline(always)]
+    pub(super) fn settle_in_line(
+        &mut self,
+        outcome: Attempted<Op>,
+        interest: Interest,
+        cx: &mut Context<'_>,
+    ) -> Option<R::Output> {
+        match self.classify(&outcome) {
+            Verdict::Success => Some(self.succeed(outcome, interest == Interest::All)),
+            Verdict::Failure(failure) | Verdict::Settled(failure)
+                if failure.hint.is_none() && interest == Interest::None =>
+            {
+                self.on_setback(Some(outcome), Some(failure), Interest::None, cx)
+            }
+            verdict => self.reborrow().on_any_setback(Some(outcome), verdict.failure(), cx),
+        }
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(never), cold)]
+    pub(super) fn on_any_setback(
+        mut self,
+        outcome: Last<Op>,
+        failure: Option<Failure>,
+        cx: &mut Context<'_>,
+    ) -> Option<R::Output> {
+        self.on_setback(outcome, failure, self.interest(), cx)
+    }
+
+    /// Decides while the outcome is still held, and drops it only if a retry follows.
+    #[inline(always)]
+    fn on_setback(
+        &mut self,
+        outcome: Last<Op>,
+        failure: Option<Failure>,
+        interest: Interest,
+        cx: &mut Context<'_>,
+    ) -> Option<R::Output> {
+        if self.cancel.as_mut().poll_cancelled(cx) {
+            self.progress.on_cancel(failure.is_none_or(|failure| failure.may_have_applied()));
+            return Some(self.reborrow().stop(None, StopReason::Cancelled, None));
+        }
+        let (attempt, error) = (self.progress.attempts, error_of(&outcome));
+        if let Some(failure) =
+            failure.filter(|failure| interest == Interest::All && failure.kind() != Kind::Aborted)
+        {
+            self.emit(&Event::Failure { attempt, failure, error });
+        }
+        let (Engine { settings, hooks, .. }, operation) =
+            (&*self.engine, self.running.as_mut().parts().0);
+        if let Some(time_off) = hooks.time_off() {
+            self.progress.excuse(nanos(time_off));
+        }
+        let veto = failure.and_then(|failure| settings.veto(&failure).or(hooks.veto(&failure)));
+        let veto = veto.or_else(|| operation.obstacle());
+        match self.progress.on_setback(settings, failure, veto, settings.clock().read()) {
+            Ok(delay) => {
+                operation.supersede();
+                if interest != Interest::None {
+                    let wait = Wait { attempt, delay };
+                    self.emit(&failure.map_or(Event::NotYet(wait), |failure| {
+                        Event::Retry(Retrying { wait, failure, error })
+                    }));
+                }
+                None
+            }
+            Err(reason) => Some(self.reborrow().stop(
+                outcome,
+                reason,
+                failure.and_then(|failure| failure.hint),
+            )),
+        }
+    }
+
+    /// `None` means that the next attempt is due.
+    ///
+    /// A wait that is over at once may be pending for one poll anyway, so that instant failures do
+    /// not starve other tasks. With `always_yields`, each one is.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub fn poll_wait(
+        &mut self,
+        always_yields: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<R::Output>> {
+        let reason = loop {
+            let (settings, progress) = (&self.engine.settings, &mut *self.progress);
+            let mut alarm = self.running.as_mut().parts().1;
+            if self.cancel.as_mut().poll_cancelled(cx) {
+                alarm.set(None);
+                progress.on_cancel(false);
+                break StopReason::Cancelled;
+            }
+            let end = progress.wait_end();
+            if progress.phase == Phase::Waiting {
+                let is_new = alarm.is_none();
+                ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
+                alarm.set(None);
+                if is_new && (always_yields || progress.may_be_spinning()) {
+                    progress.phase = Phase::Waited;
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
+            }
+            let now = if limits(settings).bound == NEVER { end } else { settings.clock().read() };
+            match progress.on_wait_end(settings, now) {
+                Ok(None) => return Poll::Ready(None),
+                Ok(Some(delay)) => {
+                    self.emit(&Event::Postponed(Wait { attempt: self.progress.attempts, delay }));
+                }
+                Err(reason) => break reason,
+            }
+        };
+        Poll::Ready(Some(self.reborrow().stop(None, reason, None)))
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn succeed(&mut self, outcome: Attempted<Op>, observed: bool) -> R::Output {
+        self.progress.on_success(&self.engine.settings);
+        match observed {
+            true => self.reborrow().stop(Some(outcome), StopReason::Succeeded, None),
+            false => self.finish(Some(outcome), StopReason::Succeeded, None, None),
+        }
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    fn stop(mut self, outcome: Last<Op>, reason: StopReason, hint: Option<u64>) -> R::Output {
+        let settings = &self.engine.settings;
+        let report = self
+            .is_observed()
+            .then(|| self.progress.report(settings, reason, hint, settings.clock().read()));
+        if let Some(report) = report {
+            self.emit(&Event::Stop { report, error: error_of(&outcome) });
+        }
+        self.finish(outcome, reason, hint, report)
+    }
+
+    /// Reads the clock only if the result needs a report and there is none yet.
+    #[inline(always)]
+    fn finish(
+        &mut self,
+        outcome: Last<Op>,
+        reason: StopReason,
+        hint: Option<u64>,
+        report: Option<Report>,
+    ) -> R::Output {
+        let Engine { settings, finish, .. } = &mut *self.engine;
+        let make = || self.progress.report(settings, reason, hint, settings.clock().read());
+        finish.finish(outcome, reason, || report.unwrap_or_else(make))
+    }
+
+    #[inline(always)]
+    pub(super) fn classify(&mut self, outcome: &Attempted<Op>) -> Verdict {
+        let verdict = self.engine.settings.classify(outcome, Verdict::of(outcome));
+        self.engine.hooks.classify(outcome, verdict)
+    }
+
+    #[inline(always)]
+    pub fn is_observed(&self) -> bool {
+        self.interest() == Interest::All
+    }
+
+    #[inline(always)]
+    pub(super) fn interest(&self) -> Interest {
+        self.engine.settings.interest().max(self.engine.hooks.interest())
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, event: &Event<'_, Op::Error>) {
+        self.engine.settings.observe(event);
+        self.engine.hooks.observe(event);
+    }
+
+    /// Functions that are out of line take a copy, so that the caller's own stays in registers.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Turn<'_, S, Op, H, C, R> {
+        self.engine.turn(self.progress, self.running.as_mut(), self.cancel.as_mut())
+    }
+}
+
+#[inline]
+fn error_of<T, E>(outcome: &Option<Result<T, E>>) -> Option<&E> {
+    outcome.as_ref()?.as_ref().err()
+}
