@@ -114,6 +114,72 @@ fn a_zero_wait_yields_each_time() {
 }
 
 #[test]
+fn a_long_wait_that_is_over_at_once_yields_every_eighth_time() {
+    struct NoWait;
+    impl Timer for NoWait {
+        type Sleep = std::future::Ready<()>;
+        fn now(&self) -> Instant {
+            T0
+        }
+        fn sleep_until(&self, _: Instant) -> Self::Sleep {
+            ready(())
+        }
+    }
+    for (wait, run) in [(millis(1), 8), (millis(1) - Duration::from_nanos(1), 1)] {
+        let policy = EXACT.unlimited_attempts().backoff(Backoff::constant(wait));
+        let (retrier, attempts) = (Retrier::new(policy, NoWait, 1), Cell::new(0));
+        let fail = || ready(Err::<(), _>(attempts.replace(attempts.get() + 1)));
+        let mut call = pin!(retrier.run(fail).detailed());
+        for polls in 1..=3 {
+            assert!(poll(call.as_mut()).is_pending());
+            assert_eq!(attempts.get(), polls * run);
+        }
+    }
+}
+
+#[test]
+fn time_off_counts_against_no_limit() {
+    struct Moving(Duration);
+    impl<T, E> retry_core::driver::Hooks<T, E> for Moving {
+        fn time_off(&self) -> Option<Duration> {
+            Some(self.0)
+        }
+    }
+    // Each attempt takes 63 s, of which 3 s count. That leaves no room for a second wait.
+    let (retrier, timer) = mock(EXACT.attempt_timeout(secs(5)).deadline(secs(8)));
+    let mut left = Vec::new();
+    let call = retrier.run_with(|attempt| {
+        left.extend(attempt.time_left());
+        async {
+            timer.sleep(secs(63)).await;
+            down().await
+        }
+    });
+    let failed = block_on(call.hook(Moving(secs(60))).hook(()).detailed()).unwrap_err();
+    assert_eq!((left, timer.elapsed()), (vec![secs(5), secs(4)], secs(127)));
+    assert_eq!((failed.reason(), failed.error()), (StopReason::Deadline, Some(&"down")));
+}
+
+#[test]
+fn a_failed_call_reads_the_clock_only_to_decide() {
+    #[derive(Clone, Default)]
+    struct Counting(Rc<Cell<u32>>);
+    impl Timer for Counting {
+        type Sleep = std::future::Pending<()>;
+        fn now(&self) -> Instant {
+            self.0.set(self.0.get() + 1);
+            T0
+        }
+        fn sleep_until(&self, _: Instant) -> Self::Sleep {
+            pending()
+        }
+    }
+    let timer = Counting::default();
+    assert!(block_on(retry_on(timer.clone(), 1, down).when(|_| false)).is_err());
+    assert_eq!(timer.0.get(), 1);
+}
+
+#[test]
 fn cancelling_takes_effect_at_once() {
     let (retrier, timer) = mock(EXACT.backoff(Backoff::constant(secs(60))));
     let refused = retrier.run(down).classify(|_| DOWN.not_applied());

@@ -196,6 +196,36 @@ async fn a_slow_download_outlasts_the_timeout_even_when_it_starts_over() {
 }
 
 #[tokio::test]
+async fn a_deadline_does_not_cut_a_restart_that_is_catching_up() {
+    let slow = |chunks| {
+        Reply::ok("ab").header("content-length", 80).ending(Ending::Repeat(chunks, millis(40)))
+    };
+    let server = Server::script([slow(36), slow(40)]);
+    let saved = save(api(QUICK.deadline(secs(1))).get(server.url("/"))).await;
+    assert_eq!(saved.1, ["ab".repeat(40)]);
+}
+
+#[tokio::test]
+async fn a_hint_leaves_a_download_less_time_for_what_follows() {
+    // The worst case is three attempts and two waits of a second each. After the hint, no wait fits.
+    let policy = Policy::new()
+        .backoff(Backoff::constant(secs(1)))
+        .jitter(Jitter::None)
+        .attempt_timeout(secs(1));
+    let server = Server::script([Reply::status(503).header("retry-after", 4), Reply::status(503)]);
+    let mut left = Vec::new();
+    let request = api(policy).get(server.url("/")).rebuild(|request, attempt| {
+        left.extend(attempt.time_left());
+        async { Ok(request) }
+    });
+    let error = save(request).await.0.unwrap();
+    assert_eq!(error.stop_reason(), StopReason::Deadline);
+    assert!(
+        error.attempts() <= 2 && left[0] == secs(1) && left[1..].iter().all(|&left| left < secs(1))
+    );
+}
+
+#[tokio::test]
 async fn a_failure_or_a_cancellation_leaves_the_old_file_and_nothing_else() {
     let (api, first) = (api(IMPATIENT), broken(tagged("1", ""), Ending::Cut));
     let too_long = part("1", "8-19/20", "x".repeat(13)).ending(Ending::Cut);

@@ -1,7 +1,7 @@
 //! Downloads: a transfer that moves outside any call, and a call to recover from each break.
 
-mod allowance;
 mod file;
+mod receiving;
 mod transfer;
 
 use std::path::Path;
@@ -18,8 +18,8 @@ use super::request::{ApiRequest, Prepared};
 use super::target::Target;
 use crate::error::ApiError;
 use crate::platform::OnRetry;
-use allowance::Allowance;
 use file::Destination;
+use receiving::Receiving;
 use transfer::Transfer;
 
 /// How far a download has come.
@@ -36,7 +36,8 @@ pub struct Progress {
 ///
 /// After a break, a download resumes with `Range` if a strong validator proves that the rest belongs
 /// to the same entity. The attempt timeout bounds a stall, not the transfer. Passing the furthest
-/// byte so far renews the attempts and the deadline, and counts as a success for the budget.
+/// byte so far renews the attempts and the deadline, and counts as a success for the budget. After
+/// starting over, the time spent receiving bytes again counts against no limit.
 ///
 /// An HTTP/1 response with neither a length nor chunks ends by closing its connection, so no client
 /// can tell if it was cut.
@@ -85,23 +86,18 @@ impl<'a, C: Future> ApiRequest<'a, C> {
 struct Download<'a, C> {
     target: Target,
     transfer: Transfer<'a>,
-    worst_case: Option<Duration>,
     on_retry: Option<OnRetry<'a>>,
     cancel: Pin<Box<Fuse<C>>>,
 }
 
 impl<'a, C: Future> Download<'a, C> {
     fn new(prepared: Prepared<'a, C>, destination: Option<Destination>) -> Self {
-        let Prepared { mut target, sender, on_retry, cancel } = prepared;
+        let Prepared { target, sender, on_retry, cancel } = prepared;
         let policy = *target.settings::<()>().policy();
         let stall = policy.get_attempt_timeout().or(policy.get_deadline()).unwrap_or(Duration::MAX);
-        // An attempt that starts over takes as long as it needs to catch up, if it keeps moving. So
-        // the transfer times its own stalls, and an `Allowance` keeps the worst case.
-        target.extensions.insert(policy.attempt_timeout(Duration::MAX));
         Self {
             target,
             transfer: Transfer::new(sender, stall, destination),
-            worst_case: policy.worst_case(),
             on_retry,
             cancel: Box::pin(cancel.fuse()),
         }
@@ -121,10 +117,10 @@ impl<'a, C: Future> Download<'a, C> {
                 Err(error) => broke_off = Some(error),
             }
         }
-        let Self { target, transfer, worst_case, on_retry, cancel } = self;
-        let (begins, allowance) = (broke_off.is_none(), Allowance::new(*worst_case));
+        let Self { target, transfer, on_retry, cancel } = self;
+        let (begins, receiving) = (broke_off.is_none(), Receiving::default());
         let call = Call::<_, Manual<_, ApiError>>::manual(target.settings())
-            .hook((Veto(transfer.obstacle()), &allowance));
+            .hook((Veto(transfer.obstacle()), &receiving));
         let call = call.on_retry(|retry| on_retry.iter_mut().for_each(|callback| callback(retry)));
         let mut call = call.cancel_on(cancel).detailed();
         let recover = async {
@@ -134,7 +130,7 @@ impl<'a, C: Future> Download<'a, C> {
                 let step = async {
                     match broke_off {
                         Some(error) => Err(error),
-                        None => transfer.reopen(attempt, &allowance).await,
+                        None => transfer.reopen(attempt, &receiving).await,
                     }
                 };
                 if let Some(done) = call.attempt(step).await {

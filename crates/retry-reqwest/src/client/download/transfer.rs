@@ -12,8 +12,8 @@ use retry_http::Entity;
 use tokio::time::{Instant, timeout};
 
 use super::Progress;
-use super::allowance::Allowance;
 use super::file::Destination;
+use super::receiving::Receiving;
 use crate::client::exchange::{Reading, invalid};
 use crate::client::sender::Sender;
 use crate::error::ApiError;
@@ -84,10 +84,11 @@ impl<'a> Transfer<'a> {
     pub async fn reopen(
         &mut self,
         attempt: Attempt,
-        allowance: &Allowance,
+        receiving: &Receiving,
     ) -> Result<Option<Bytes>, ApiError> {
         // One timeout covers everything up to the first byte, as in any other attempt.
-        let (began, limit) = (Instant::now(), self.stall.min(allowance.left()));
+        let (began, limit) = (Instant::now(), attempt.time_left().unwrap_or(Duration::MAX));
+        *receiving.time() = Duration::ZERO;
         let left = || limit.saturating_sub(began.elapsed());
         let mut entity = self.entity.clone().filter(|_| self.position > 0);
         self.response = Some(loop {
@@ -136,7 +137,7 @@ impl<'a> Transfer<'a> {
                 }
             }
         });
-        self.read_within(left(), Some(allowance)).await
+        self.read_within(left(), Some(receiving)).await
     }
 
     async fn start_over(&mut self, response: &Response) -> Result<(), ApiError> {
@@ -166,29 +167,29 @@ impl<'a> Transfer<'a> {
         self.read_within(self.stall, None).await
     }
 
+    /// `limit` bounds the wait for each chunk.
     async fn read_within(
         &mut self,
-        mut limit: Duration,
-        allowance: Option<&Allowance>,
+        limit: Duration,
+        receiving: Option<&Receiving>,
     ) -> Result<Option<Bytes>, ApiError> {
         let Some(mut response) = self.response.take() else { return Ok(None) };
         loop {
             let began = Instant::now();
-            let chunk =
-                match timeout(std::mem::replace(&mut limit, self.stall), response.chunk()).await {
-                    Ok(Ok(Some(chunk))) => chunk,
-                    // With every byte in hand, it does not matter how the response ends.
-                    _ if self.total == Some(self.position) => return Ok(None),
-                    Ok(Ok(None)) if self.total.is_none() => return Ok(None),
-                    Ok(Ok(None)) => {
-                        return Err(ApiError::new(
-                            Failure::transient(Kind::Network),
-                            Some("the response ended early".into()),
-                        ));
-                    }
-                    Ok(Err(error)) => return Err(ApiError::transport(error.into(), false)),
-                    Err(_) => return Err(stalled()),
-                };
+            let chunk = match timeout(limit, response.chunk()).await {
+                Ok(Ok(Some(chunk))) => chunk,
+                // With every byte in hand, it does not matter how the response ends.
+                _ if self.total == Some(self.position) => return Ok(None),
+                Ok(Ok(None)) if self.total.is_none() => return Ok(None),
+                Ok(Ok(None)) => {
+                    return Err(ApiError::new(
+                        Failure::transient(Kind::Network),
+                        Some("the response ended early".into()),
+                    ));
+                }
+                Ok(Err(error)) => return Err(ApiError::transport(error.into(), false)),
+                Err(_) => return Err(stalled()),
+            };
             self.position += chunk.len() as u64;
             if self.end.is_some_and(|end| self.position > end) {
                 return Err(invalid("the server sent more than the range that it announced"));
@@ -200,7 +201,7 @@ impl<'a> Transfer<'a> {
                 (self.furthest, self.response) = (self.position, Some(response));
                 return Ok(Some(chunk));
             }
-            allowance.iter().for_each(|allowance| allowance.extend(began.elapsed()));
+            receiving.iter().for_each(|receiving| *receiving.time() += began.elapsed());
         }
     }
 
