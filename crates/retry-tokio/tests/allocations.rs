@@ -2,7 +2,7 @@
 
 use std::future::{pending, ready};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use retry_tokio::*;
 
 type Error = Option<Interrupted>;
@@ -47,4 +47,17 @@ fn no_path_allocates() {
     // The first run pays for what tokio and the thread set up once.
     runtime.block_on(every_path());
     assert_eq!(allocation_counter::measure(|| runtime.block_on(every_path())).count_total, 0);
+}
+
+#[test]
+fn the_observers_allocate_only_when_they_first_meet_a_series() {
+    let retrier = retry_core::Retrier::new(Policy::new().max_attempts(1), TokioTimer, 1);
+    let retrier = retrier.observe(Metrics::new("db")).observe(Tracing::new("db"));
+    let calls = || {
+        for outcome in [Ok(()), Err::<(), Error>(None)] {
+            assert_eq!(retrier.run(|| ready(outcome)).now_or_never(), Some(outcome));
+        }
+    };
+    let allocations = [(); 2].map(|()| allocation_counter::measure(calls).count_total);
+    assert!(allocations[0] > 0 && allocations[1] == 0, "{allocations:?}");
 }

@@ -1,46 +1,102 @@
-use metrics::{counter, histogram};
+use core::fmt;
+use core::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::vec::Vec;
+
+use metrics::{Key, Label, Level, Metadata, with_recorder};
 
 use super::error_type;
+use crate::decide::breaker::Circuit;
+use crate::decide::failure::Kind;
+use crate::decide::report::StopReason;
 use crate::observer::{Event, Observer};
 
 /// An observer that records through the `metrics` crate. Every label has a small, fixed set of values.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Metrics {
     name: &'static str,
+    keys: Arc<Keys>,
 }
+
+// Each counts up to its enum's last variant.
+const KINDS: usize = Kind::Unknown as usize + 1;
+const REASONS: usize = StopReason::Cancelled as usize + 1;
+const CIRCUITS: usize = Circuit::HalfOpen as usize + 1;
+
+/// Each series' key is made once, since making one allocates and hashes. The recorder is still asked
+/// for the series each time, because it may differ from thread to thread.
+#[derive(Default)]
+struct Keys {
+    attempts: OnceLock<Key>,
+    failures: [OnceLock<Key>; KINDS],
+    waits: OnceLock<Key>,
+    postponements: OnceLock<Key>,
+    circuits: [OnceLock<Key>; CIRCUITS],
+    /// The last of each row is for a call with no failure to name.
+    calls: [[OnceLock<Key>; KINDS + 1]; REASONS],
+    durations: OnceLock<Key>,
+}
+
+type Labels<'a> = &'a [(&'static str, Option<&'static str>)];
+
+const METADATA: Metadata<'_> = Metadata::new("retry", Level::INFO, Some(module_path!()));
 
 impl Metrics {
     /// `name` says what is being called, as the label `retry.name`.
-    pub const fn new(name: &'static str) -> Self {
-        Self { name }
+    pub fn new(name: &'static str) -> Self {
+        Self { name, keys: Arc::default() }
+    }
+
+    fn count(&self, key: &OnceLock<Key>, metric: &'static str, labels: Labels<'_>) {
+        let key = key.get_or_init(|| self.key(metric, labels));
+        with_recorder(|recorder| recorder.register_counter(key, &METADATA)).increment(1);
+    }
+
+    fn record(&self, key: &OnceLock<Key>, metric: &'static str, time: Duration) {
+        let key = key.get_or_init(|| self.key(metric, &[]));
+        with_recorder(|recorder| recorder.register_histogram(key, &METADATA)).record(time);
+    }
+
+    fn key(&self, metric: &'static str, labels: Labels<'_>) -> Key {
+        let named = [("retry.name", Some(self.name))];
+        let labels =
+            named.iter().chain(labels).filter_map(|&(name, value)| Some(Label::new(name, value?)));
+        Key::from_parts(metric, Vec::from_iter(labels))
     }
 }
 
 impl<E> Observer<E> for Metrics {
     fn observe(&self, event: &Event<'_, E>) {
-        let name = ("retry.name", self.name);
-        match event {
-            Event::Attempt { .. } => counter!("retry.attempts", &[name]).increment(1),
+        let keys = &*self.keys;
+        match *event {
+            Event::Attempt { .. } => self.count(&keys.attempts, "retry.attempts", &[]),
             Event::Failure { failure, .. } => {
-                counter!("retry.failures", &[name, ("error.type", failure.kind().as_str())])
-                    .increment(1);
+                let labels = [("error.type", Some(failure.kind().as_str()))];
+                self.count(&keys.failures[failure.kind() as usize], "retry.failures", &labels);
             }
-            Event::Retry(retry) => histogram!("retry.wait.duration", &[name]).record(retry.delay()),
+            Event::Retry(ref retry) => {
+                self.record(&keys.waits, "retry.wait.duration", retry.delay())
+            }
             Event::NotYet(_) => {}
-            Event::Postponed(_) => counter!("retry.postponements", &[name]).increment(1),
+            Event::Postponed(_) => self.count(&keys.postponements, "retry.postponements", &[]),
             Event::Circuit(circuit) => {
-                counter!("retry.circuit.changes", &[name, ("retry.circuit", circuit.as_str())])
-                    .increment(1);
+                let labels = [("retry.circuit", Some(circuit.as_str()))];
+                self.count(&keys.circuits[circuit as usize], "retry.circuit.changes", &labels);
             }
             Event::Stop { report, .. } => {
-                let stop = ("retry.stop", report.reason().as_str());
-                match error_type(report) {
-                    Some(kind) => counter!("retry.calls", &[name, stop, ("error.type", kind)]),
-                    None => counter!("retry.calls", &[name, stop]),
-                }
-                .increment(1);
-                histogram!("retry.call.duration", &[name]).record(report.elapsed());
+                let (reason, kind) =
+                    (report.reason(), report.kind().map_or(KINDS, |kind| kind as usize));
+                let labels =
+                    [("retry.stop", Some(reason.as_str())), ("error.type", error_type(&report))];
+                self.count(&keys.calls[reason as usize][kind], "retry.calls", &labels);
+                self.record(&keys.durations, "retry.call.duration", report.elapsed());
             }
         }
+    }
+}
+
+impl fmt::Debug for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Metrics").field(&self.name).finish()
     }
 }
