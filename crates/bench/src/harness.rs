@@ -145,7 +145,7 @@ fn measure(mut cases: Vec<Case<'_>>, instructions: Option<Vec<f64>>, round: Dura
         costs[index].nanos = costs[index].nanos.min(cases[index].time(lengths[index]));
     }
     for (index, case) in cases.iter_mut().enumerate() {
-        let allocations = allocation_counter::measure(|| (case.run)(lengths[index])).count_total;
+        let allocations = crate::heap::measure(|| (case.run)(lengths[index])).allocations;
         costs[index].allocations = allocations as f64 / lengths[index] as f64;
         costs[index].instructions = instructions.as_ref().map_or(f64::NAN, |counts| counts[index]);
         costs[index].future_bytes = case.future_bytes.map_or(f64::NAN, |bytes| bytes as f64);

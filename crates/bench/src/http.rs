@@ -155,10 +155,8 @@ pub fn loopback(bench: &mut Bench, runtime: &Runtime) {
         let download = || {
             Ok(runtime.block_on(api.get(server.url("/")).download_to(&path, |_| ())).map(drop)?)
         };
-        let (ours, heap) = (
-            speed(&download),
-            allocation_counter::measure(|| download().expect("a download")).bytes_max,
-        );
+        let (ours, heap) =
+            (speed(&download), crate::heap::measure(|| download().expect("a download")).peak_bytes);
         println!("| {megabytes} MB | {theirs:.0} | {ours:.0} | {} |", heap >> 10);
     }
 }

@@ -4,6 +4,7 @@ mod build_time;
 mod calls;
 mod features;
 mod harness;
+mod heap;
 mod http;
 mod runtimes;
 mod work;

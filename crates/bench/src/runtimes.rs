@@ -103,16 +103,17 @@ pub fn budgets(bench: &mut Bench) {
 /// Nanoseconds and bytes for each of `count` calls that fail once, begin their wait, and are dropped.
 fn crowd<F: Future>(count: usize, call: impl Fn() -> F) -> (f64, f64) {
     let (mut nanos, mut cx) = (f64::MAX, Context::from_waker(Waker::noop()));
-    let used = allocation_counter::measure(|| {
-        for _ in 0..7 {
-            let start = Instant::now();
-            let mut calls = Vec::from_iter((0..count).map(|_| Box::pin(call())));
-            assert!(calls.iter_mut().all(|call| call.as_mut().poll(&mut cx).is_pending()));
-            drop(calls);
-            nanos = nanos.min(start.elapsed().as_secs_f64() * 1e9);
-        }
-    });
-    (nanos / count as f64, used.bytes_max as f64 / count as f64)
+    let mut run = || {
+        let mut calls = Vec::from_iter((0..count).map(|_| Box::pin(call())));
+        assert!(calls.iter_mut().all(|call| call.as_mut().poll(&mut cx).is_pending()));
+    };
+    let used = crate::heap::measure(&mut run);
+    for _ in 0..7 {
+        let start = Instant::now();
+        run();
+        nanos = nanos.min(start.elapsed().as_secs_f64() * 1e9);
+    }
+    (nanos / count as f64, used.peak_bytes as f64 / count as f64)
 }
 
 pub fn crowds(bench: &mut Bench) {

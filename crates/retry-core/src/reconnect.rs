@@ -142,8 +142,8 @@ where
                 }),
                 None if turn.progress.is_waiting() => None,
                 None => Some(match turn.poll_operation(turn.is_observed(), cx) {
-                    Ok(connection) => Ended::With(connection),
-                    Err(stop) => ready!(turn.poll_interruption(stop, cx)),
+                    (Some(connection), _) => Ended::With(connection),
+                    (None, stop) => ready!(turn.poll_interruption(stop, cx)),
                 }),
             };
             let (settings, progress) = (&turn.engine.settings, &mut *turn.progress);

@@ -116,7 +116,7 @@ impl<T, E> Finish<T, E> for Polled {
     type Output = Result<T, Unfinished<T, E>>;
     const TIMED: bool = true;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish(
         &mut self,
         last: Option<Result<T, E>>,

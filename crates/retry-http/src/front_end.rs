@@ -103,7 +103,7 @@ impl<T: 'static, V, E: 'static, H: Deref<Target = HttpRetrier<T, E>>> Terms
         Some(self.budget.get_or_init(find))
     }
 
-    #[inline]
+    #[inline(always)]
     fn budget_to_refill(&self) -> Option<&Budget> {
         let budget = self.shared.budgets.get(self.origin)?;
         Some(self.budget.get_or_init(|| budget))

@@ -35,9 +35,13 @@ impl<V> PerOrigin<V> {
     const CAPACITY: usize = 10_000;
 
     /// The origin's value, if it has one. Until some origin has, this is a single load.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, origin: Origin) -> Option<Arc<V>> {
-        self.0.get()?.get(&origin)
+        #[inline(never)]
+        fn find<V>(cache: &Cache<Origin, Arc<V>>, origin: Origin) -> Option<Arc<V>> {
+            cache.get(&origin)
+        }
+        find(self.0.get()?, origin)
     }
 
     /// The origin's value, made by `make` if it has none.

@@ -136,9 +136,11 @@ impl Rules {
     pub fn classify_status(&self, status: StatusCode, headers: &HeaderMap) -> Option<Failure> {
         let status = status.as_u16();
         let listed = self.statuses.contains(status) || self.statuses_with_hint.contains(status);
-        if status < 400 && !listed {
-            return None;
-        }
+        (status >= 400 || listed).then(|| self.refusal(status, listed, headers))
+    }
+
+    #[cold]
+    fn refusal(&self, status: u16, listed: bool, headers: &HeaderMap) -> Failure {
         let kind = match status {
             401 | 403 => Kind::Auth,
             404 => Kind::NotFound,
@@ -149,10 +151,10 @@ impl Rules {
             _ => Kind::Unknown,
         };
         let failure = Failure::permanent(kind);
-        Some(match self.hints.then(|| parse_hint(headers, system_now)).flatten() {
+        match self.hints.then(|| parse_hint(headers, system_now)).flatten() {
             Some(hint) => failure.retryable(listed).with_hint(hint),
             None => failure.retryable(self.statuses.contains(status)),
-        })
+        }
     }
 }
 

@@ -1,4 +1,6 @@
-use futures_util::TryFutureExt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next, Result};
@@ -97,7 +99,7 @@ impl Middleware for RetryMiddleware {
         let mut call = call.hook(Veto(one_shot)).on_interrupt(Error::middleware);
 
         if eligibility == Eligibility::Never || one_shot.is_some() {
-            let attempt = next.run(request, extensions).map_err(redact);
+            let attempt = Redacted(next.run(request, extensions));
             return Box::pin(async move {
                 call.attempt(attempt).await.expect("a vetoed call does not wait")
             });
@@ -107,7 +109,7 @@ impl Middleware for RetryMiddleware {
             loop {
                 let attempt =
                     next.clone().run(request.try_clone().expect("not a stream"), extensions);
-                if let Some(result) = call.attempt(attempt.map_err(redact)).await {
+                if let Some(result) = call.attempt(Redacted(attempt)).await {
                     return result;
                 }
                 extensions.clone_from(&original);
@@ -123,12 +125,23 @@ fn judge<const FIRST_HOP: bool>(rules: &Rules, outcome: &Result<Response>) -> Op
     }
 }
 
-/// reqwest prints an error's whole URL, and observers log errors.
-fn redact(mut error: Error) -> Error {
-    if let Some(url) = reqwest_error(&mut error).and_then(reqwest::Error::url_mut) {
-        url.set_query(None);
-        url.set_fragment(None);
-        let _ = (url.set_username(""), url.set_password(None));
+/// An attempt whose error loses its URL's secrets. reqwest prints the whole URL, and observers log errors.
+struct Redacted<'a>(BoxFuture<'a, Result<Response>>);
+
+impl Future for Redacted<'_> {
+    type Output = Result<Response>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        // In place, since each move of a response costs several nanoseconds.
+        let mut polled = self.0.as_mut().poll(cx);
+        if let Poll::Ready(Err(error)) = &mut polled
+            && let Some(url) = reqwest_error(error).and_then(reqwest::Error::url_mut)
+        {
+            url.set_query(None);
+            url.set_fragment(None);
+            let _ = (url.set_username(""), url.set_password(None));
+        }
+        polled
     }
-    error
 }

@@ -89,7 +89,7 @@ where
         };
         let first = Plain { future: self.inner.call(first) };
         let spare = kept.map(|kept| (self.inner.clone(), Kept(kept)));
-        let operation = Reissue::new(first, spare.ok_or(StopReason::NotIdempotent));
+        let operation = Reissue::new(first, spare, StopReason::NotIdempotent);
         RetryFuture {
             call: Call::new(Overridden { settings: retrier, policy }, operation).hook(hooks),
         }

@@ -37,16 +37,18 @@ pin_project_lite::pin_project! {
     pub struct Reissue<S, R, Fut> {
         #[pin]
         future: Option<Fut>,
-        // The means to retry, or why there are none.
-        spare: Result<(S, R), StopReason>,
+        // The means to retry, and why there are none if so. In a `Result`, a large request would be
+        // copied in pieces, which is slow.
+        spare: Option<(S, R)>,
+        lack: StopReason,
     }
 }
 
 impl<S, R, Fut> Reissue<S, R, Fut> {
     /// `first` is the attempt that the layer's `call` has already made.
     #[inline]
-    pub fn new(first: Fut, spare: Result<(S, R), StopReason>) -> Self {
-        Self { future: Some(first), spare }
+    pub fn new(first: Fut, spare: Option<(S, R)>, lack: StopReason) -> Self {
+        Self { future: Some(first), spare, lack }
     }
 }
 
@@ -56,23 +58,26 @@ impl<S: Service<R::Request>, R: Resend<S>> Outcome for Reissue<S, R, R::Future> 
 }
 
 impl<S: Service<R::Request> + Clone, R: Resend<S>> Operation for Reissue<S, R, R::Future> {
-    #[inline]
+    #[inline(always)]
     fn poll_attempt(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<R::Response, R::Error>> {
         let mut this = self.project();
         if this.future.is_none()
-            && let Ok((service, request)) = this.spare
+            && let Some((service, request)) = this.spare
         {
             if let Err(error) = ready!(service.poll_ready(cx)) {
                 // A service whose readiness failed must not be used again.
-                *this.spare = Err(StopReason::Permanent);
+                (*this.spare, *this.lack) = (None, StopReason::Permanent);
                 return Poll::Ready(Err(R::convert(error)));
             }
             this.future.set(Some(request.send(service)?));
         }
-        this.future.as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx))
+        match this.future.as_pin_mut() {
+            Some(future) => future.poll(cx),
+            None => Poll::Pending,
+        }
     }
 
     #[inline]
@@ -86,13 +91,13 @@ impl<S: Service<R::Request> + Clone, R: Resend<S>> Operation for Reissue<S, R, R
 
     fn obstacle(&self) -> Option<StopReason> {
         match &self.spare {
-            Ok((_, request)) => (!request.can_resend()).then_some(StopReason::NotReplayable),
-            Err(reason) => Some(*reason),
+            Some((_, request)) => (!request.can_resend()).then_some(StopReason::NotReplayable),
+            None => Some(self.lack),
         }
     }
 
     fn supersede(self: Pin<&mut Self>) {
-        if let Ok((service, request)) = self.project().spare {
+        if let Some((service, request)) = self.project().spare {
             request.supersede();
             // An attempt that timed out while waiting for readiness has a place in some queue, or
             // half a permit. A fresh clone has neither.

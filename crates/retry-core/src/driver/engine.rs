@@ -41,28 +41,24 @@ impl<S, H, R> Engine<S, H, R> {
             return shape(self.poll_loop::<ONE_ATTEMPT, _, _>(slot, running, cancel, None, cx));
         }
         let unusual = match turn.poll_operation(false, cx) {
-            Ok(outcome @ Ok(_)) => match turn.classify(&outcome) {
+            (Some(outcome @ Ok(_)), _) => match turn.classify(&outcome) {
                 Verdict::Success => return shape(Poll::Ready(Some(turn.succeed(outcome, false)))),
                 verdict => Ok((outcome, verdict)),
             },
-            Ok(failed) => {
+            (failed @ Some(_), _) => {
                 *slot = Some(progress);
-                return shape(self.poll_loop::<ONE_ATTEMPT, _, _>(
-                    slot,
-                    running,
-                    cancel,
-                    Some(failed),
-                    cx,
-                ));
+                return shape(
+                    self.poll_loop::<ONE_ATTEMPT, _, _>(slot, running, cancel, failed, cx),
+                );
             }
-            Err(stop) => Err(stop),
+            (None, stop) => Err(stop),
         };
         let turn = self.turn(slot.insert(progress), running.as_mut(), cancel.as_mut());
         let polled = match unusual {
             Ok((outcome, verdict)) => {
                 Poll::Ready(turn.on_any_setback(Some(outcome), verdict.failure(), cx))
             }
-            Err(stop) => turn.conclude(Err(stop), cx),
+            Err(stop) => turn.conclude((None, stop), cx),
         };
         match polled {
             Poll::Ready(None) => {
@@ -100,11 +96,11 @@ impl<S, H, R> Engine<S, H, R> {
                 }
             }
             let polled = match outcome.take() {
-                Some(outcome) => Ok(outcome),
                 None => turn.poll_operation(interest == Interest::All, cx),
+                outcome => (outcome, None),
             };
             let output = match polled {
-                Ok(outcome) if FOR_SPEED => turn.settle_in_line(outcome, interest, cx),
+                (Some(outcome), _) if FOR_SPEED => turn.settle_in_line(outcome, interest, cx),
                 polled => ready!(turn.reborrow().conclude(polled, cx)),
             };
             if output.is_some() {

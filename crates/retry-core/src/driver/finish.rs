@@ -38,7 +38,7 @@ pub struct Uninterrupted(pub(crate) ());
 impl<T, E> Finish<T, E> for Uninterrupted {
     type Output = Result<T, E>;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
@@ -59,7 +59,7 @@ pub struct IntoError;
 impl<T, E: FromInterrupted> Finish<T, E> for IntoError {
     type Output = Result<T, E>;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
@@ -77,14 +77,17 @@ pub struct OnInterrupt<F>(pub(crate) F);
 impl<T, E, F: FnMut(Interrupted) -> E> Finish<T, E> for OnInterrupt<F> {
     type Output = Result<T, E>;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
         _: StopReason,
         report: impl FnOnce() -> Report,
     ) -> Self::Output {
-        outcome.unwrap_or_else(|| Err(self.0(Interrupted(report()))))
+        match outcome {
+            Some(outcome) => outcome,
+            None => Err(self.0(Interrupted(report()))),
+        }
     }
 }
 
@@ -96,7 +99,7 @@ impl<T, E> Finish<T, E> for Detailed {
     type Output = Result<T, Failed<E>>;
     const TIMED: bool = true;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,
@@ -118,7 +121,7 @@ impl<T, E, R: Finish<T, E>> Finish<T, E> for WithReport<R> {
     type Output = (R::Output, Report);
     const TIMED: bool = true;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish(
         &mut self,
         outcome: Option<Result<T, E>>,

@@ -3,6 +3,7 @@ use core::ops::Deref;
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 
+use super::operation::poll_some;
 use super::{Clock, FromInterrupted, Hooks, Settings, Verdict};
 use crate::decide::breaker::{Breaker, Circuit, Permit};
 use crate::decide::report::Report;
@@ -65,8 +66,7 @@ where
                 return Poll::Ready(Err(Interrupted(report).into()));
             }
         };
-        let outcome =
-            ready!(this.future.as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx)));
+        let outcome = ready!(poll_some(this.future, cx));
         let failure = this.hooks.classify(&outcome, Verdict::of(&outcome)).failure();
         if let Some(circuit) =
             permit.take().and_then(|permit| permit.record(failure, this.hooks.0.clock().read()))

@@ -119,15 +119,15 @@ impl<F, Fut: TryFuture> Outcome for Repeat<F, Fut> {
 }
 
 impl<F: Start<Fut>, Fut: TryFuture> Operation for Repeat<F, Fut> {
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn begin_attempt(self: Pin<&mut Self>, attempt: impl FnOnce() -> Attempt) {
         let mut this = self.project();
         this.future.set(Some(this.start.start(attempt)));
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn poll_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Fut::Output> {
-        self.project().future.as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx))
+        poll_some(self.project().future, cx)
     }
 
     #[inline]
@@ -158,12 +158,12 @@ impl<F, T, E> Outcome for Function<F, T, E> {
 }
 
 impl<F: Start<Result<T, E>>, T, E> Operation for Function<F, T, E> {
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn begin_attempt(mut self: Pin<&mut Self>, attempt: impl FnOnce() -> Attempt) {
         self.outcome = Some(self.start.start(attempt));
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn poll_attempt(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<T, E>> {
         self.outcome.take().map_or(Poll::Pending, Poll::Ready)
     }
@@ -195,9 +195,9 @@ impl<Fut: TryFuture> Outcome for Single<Fut> {
 }
 
 impl<Fut: TryFuture> Operation for Single<Fut> {
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn poll_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Fut::Output> {
-        self.project().future.as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx))
+        poll_some(self.project().future, cx)
     }
 
     #[inline]
@@ -234,4 +234,16 @@ impl<Op, Alarm> Running<Op, Alarm> {
 impl<Op: Outcome, Alarm> Outcome for Running<Op, Alarm> {
     type Value = Op::Value;
     type Error = Op::Error;
+}
+
+/// Polls `future` if there is one. Unlike `map_or`, this is always inlined, so a large output is not copied.
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(super) fn poll_some<F: Future>(
+    future: Pin<&mut Option<F>>,
+    cx: &mut Context<'_>,
+) -> Poll<F::Output> {
+    match future.as_pin_mut() {
+        Some(future) => future.poll(cx),
+        None => Poll::Pending,
+    }
 }

@@ -51,8 +51,9 @@ type Attempted<Op> = Result<<Op as Outcome>::Value, <Op as Outcome>::Error>;
 /// The latest attempt's outcome, if there is one.
 pub(super) type Last<Op> = Option<Attempted<Op>>;
 
-/// `Err` means that there is no outcome: the attempt is pending, or with a reason it could not begin.
-type Polled<Op> = Result<Attempted<Op>, Option<StopReason>>;
+/// An outcome, or why the attempt could not begin, or neither while it is pending. In an enum, a
+/// large outcome would be copied in pieces, which is slow.
+type Polled<Op> = (Last<Op>, Option<StopReason>);
 
 /// A whole call, borrowed for one poll.
 pub(crate) struct Turn<'a, S: Settings, Op, H, C, R> {
@@ -77,18 +78,18 @@ where
     #[inline(always)]
     pub fn poll_operation(&mut self, observed: bool, cx: &mut Context<'_>) -> Polled<Op> {
         let begins = self.progress.phase != Phase::Attempting;
-        if begins {
-            self.begin(observed, cx)?;
+        if begins && let Err(reason) = self.begin(observed, cx) {
+            return (None, Some(reason));
         }
         let (mut operation, mut alarm) = self.running.as_mut().parts();
         let Poll::Ready(outcome) = operation.as_mut().poll_attempt(cx) else {
-            return Err(None);
+            return (None, None);
         };
         operation.end_attempt();
         if !begins {
             alarm.set(None);
         }
-        Ok(outcome)
+        (Some(outcome), None)
     }
 
     #[inline(always)]
@@ -149,8 +150,8 @@ where
         cx: &mut Context<'_>,
     ) -> Poll<Option<R::Output>> {
         let ended = match polled {
-            Ok(outcome) => Ended::With(outcome),
-            Err(stop) => ready!(self.poll_interruption(stop, cx)),
+            (Some(outcome), _) => Ended::With(outcome),
+            (None, stop) => ready!(self.poll_interruption(stop, cx)),
         };
         Poll::Ready(self.settle(ended, cx))
     }

@@ -111,13 +111,13 @@ where
         let (method, origin) = (request.method(), request.uri().into());
         let settings = HttpSettings::new(shared, judge, method, origin, request.extensions());
         settings.add_key(request.headers_mut());
-        let kept = match settings.eligibility() {
-            Eligibility::Never => Err(StopReason::NotIdempotent),
-            _ => copy(&request).ok_or(StopReason::NotReplayable),
+        let (kept, lack) = match settings.eligibility() {
+            Eligibility::Never => (None, StopReason::NotIdempotent),
+            _ => (copy(&request), StopReason::NotReplayable),
         };
         let first = mode.read(self.inner.call(request));
         let spare = kept.map(|request| (self.inner.clone(), Kept { request, mode }));
-        HttpRetryFuture { call: Call::new(settings, Reissue::new(first, spare)) }
+        HttpRetryFuture { call: Call::new(settings, Reissue::new(first, spare, lack)) }
     }
 }
 
