@@ -51,6 +51,7 @@ pub mod config;
 mod decide;
 pub mod driver;
 mod error;
+mod guarded;
 #[cfg(feature = "std")]
 mod io;
 #[cfg(feature = "std")]

@@ -19,16 +19,17 @@ use tower_service::Service;
 /// ```
 #[derive(Debug)]
 pub struct BreakerLayer<T, E, H = ()> {
-    breaker: Arc<Breaker>,
-    retrier: Arc<Retrier<T, E>>,
+    guard: Shared<T, E>,
     hooks: H,
 }
+
+type Shared<T, E> = Arc<(Arc<Breaker>, Retrier<T, E>)>;
 
 impl<T: Timer, E> BreakerLayer<T, E> {
     /// The retrier lends its clock, its classifier and its observers, so pass a clone of the one
     /// that the retry layer has.
     pub fn new(breaker: impl Into<Arc<Breaker>>, retrier: Retrier<T, E>) -> Self {
-        Self { breaker: breaker.into(), retrier: Arc::new(retrier), hooks: () }
+        Self { guard: Arc::new((breaker.into(), retrier)), hooks: () }
     }
 
     /// Counts a response as a failure if `classifier` returns one.
@@ -40,17 +41,13 @@ impl<T: Timer, E> BreakerLayer<T, E> {
     }
 
     pub(crate) fn hook<H>(self, hooks: H) -> BreakerLayer<T, E, H> {
-        BreakerLayer { breaker: self.breaker, retrier: self.retrier, hooks }
+        BreakerLayer { guard: self.guard, hooks }
     }
 }
 
 impl<T, E, H: Clone> Clone for BreakerLayer<T, E, H> {
     fn clone(&self) -> Self {
-        Self {
-            breaker: self.breaker.clone(),
-            retrier: self.retrier.clone(),
-            hooks: self.hooks.clone(),
-        }
+        Self { guard: self.guard.clone(), hooks: self.hooks.clone() }
     }
 }
 
@@ -76,7 +73,7 @@ impl<S: Clone, T, E, H: Clone> Clone for BreakerService<S, T, E, H> {
 }
 
 /// The future of [`BreakerService`]. Dropping it counts nothing, and frees a probe's slot.
-pub type BreakerFuture<F, T, E, H = ()> = Guarded<Arc<Breaker>, Arc<Retrier<T, E>>, H, F>;
+pub type BreakerFuture<F, T, E, H = ()> = Guarded<Shared<T, E>, H, F>;
 
 impl<R, S, T, H> Service<R> for BreakerService<S, T, S::Error, H>
 where
@@ -95,7 +92,7 @@ where
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
-        let BreakerLayer { breaker, retrier, hooks } = self.layer.clone();
-        Guarded::new(breaker, retrier, hooks, || self.inner.call(request))
+        let BreakerLayer { guard, hooks } = self.layer.clone();
+        Guarded::new(guard, hooks, || self.inner.call(request))
     }
 }

@@ -201,7 +201,8 @@ impl Breaker {
     /// Lets a call through, or says how long to stay away.
     #[inline]
     pub fn admit(&self, now: Instant) -> Result<Permit<&Self>, Duration> {
-        Permit::acquire(self, || now).map(|(permit, _)| permit).map_err(Duration::from_nanos)
+        let mut permit = Permit::empty(self);
+        permit.acquire(|_| now).map(|_| permit).map_err(Duration::from_nanos)
     }
 
     #[inline]
@@ -279,12 +280,25 @@ pub struct Permit<B: Deref<Target = Breaker>> {
 }
 
 impl<B: Deref<Target = Breaker>> Permit<B> {
-    /// Also says whether this call made the breaker half-open. A closed one needs no clock.
+    /// One that counts nothing until it is acquired.
     #[inline]
-    pub(crate) fn acquire(breaker: B, now: impl Fn() -> Instant) -> Result<(Self, bool), u64> {
+    pub(crate) fn empty(breaker: B) -> Self {
+        Self { breaker, ticket: Ticket::Spent }
+    }
+
+    #[inline]
+    pub(crate) fn holder(&self) -> &B {
+        &self.breaker
+    }
+
+    /// Says whether this call made the breaker half-open, or how long to stay away. A closed breaker
+    /// needs no clock.
+    #[inline]
+    pub(crate) fn acquire(&mut self, now: impl Fn(&B) -> Instant) -> Result<bool, u64> {
+        let breaker = &self.breaker;
         let (ticket, half_opened) = breaker.change(|state| match state {
             State::Closed { era, .. } => (state, Ok((Ticket::Era(era), false))),
-            State::Open { until } => match until.since(now()) {
+            State::Open { until } => match until.since(now(breaker)) {
                 0 => {
                     let round = (until.as_nanos() >> 2) as u32 & NUMBER;
                     (
@@ -302,31 +316,45 @@ impl<B: Deref<Target = Breaker>> Permit<B> {
                 Ok((Ticket::Probe(round), false)),
             ),
         })?;
-        Ok((Self { breaker, ticket }, half_opened))
+        self.ticket = ticket;
+        Ok(half_opened)
     }
 
     /// Counts the call's final outcome, and returns the breaker's new state if that changed it.
     #[inline]
     pub fn record(mut self, failure: Option<Failure>, now: Instant) -> Option<Circuit> {
+        self.spend(failure, now)
+    }
+
+    #[inline]
+    pub(crate) fn spend(&mut self, failure: Option<Failure>, now: Instant) -> Option<Circuit> {
         let kind = failure.map(|failure| failure.kind());
         if kind == Some(Kind::Aborted) {
+            self.release();
             return None;
         }
         let ticket = core::mem::replace(&mut self.ticket, Ticket::Spent);
         let failed = kind.is_some_and(Kind::is_operational);
         self.breaker.change(|state| self.breaker.count(state, ticket, failed, now))
     }
-}
 
-impl<B: Deref<Target = Breaker>> Drop for Permit<B> {
     #[inline]
-    fn drop(&mut self) {
-        let Ticket::Probe(own) = self.ticket else { return };
+    fn release(&mut self) {
+        let Ticket::Probe(own) = core::mem::replace(&mut self.ticket, Ticket::Spent) else {
+            return;
+        };
         self.breaker.change(|state| match state {
             State::HalfOpen { round, begun, passed } if round == own => {
                 (State::HalfOpen { round, begun: begun.saturating_sub(1), passed }, ())
             }
             _ => (state, ()),
         });
+    }
+}
+
+impl<B: Deref<Target = Breaker>> Drop for Permit<B> {
+    #[inline]
+    fn drop(&mut self) {
+        self.release();
     }
 }

@@ -6,7 +6,6 @@
 mod cancel;
 mod engine;
 mod finish;
-mod guarded;
 mod hooks;
 mod operation;
 mod settings;
@@ -17,7 +16,6 @@ pub use finish::{
     Detailed, Finish, FromInterrupted, Interruptible, IntoError, OnInterrupt, Uninterrupted,
     WithReport,
 };
-pub use guarded::Guarded;
 pub use hooks::{
     Classify, ClassifyOk, Hooks, Interest, Observe, OnRetry, Verdict, Veto, When, WhenOk,
 };
@@ -27,6 +25,7 @@ pub use operation::{
 pub use settings::{OneOff, Overridden, Settings};
 
 pub use crate::decide::terms::{Plan, Terms};
+pub use crate::guarded::{Guard, Guarded};
 pub use crate::timer::Clock;
 
-pub(crate) use operation::Single;
+pub(crate) use operation::{Single, poll_some};

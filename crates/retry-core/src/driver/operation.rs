@@ -238,7 +238,7 @@ impl<Op: Outcome, Alarm> Outcome for Running<Op, Alarm> {
 
 /// Polls `future` if there is one. Unlike `map_or`, this is always inlined, so a large output is not copied.
 #[cfg_attr(not(target_os = "none"), inline(always))]
-pub(super) fn poll_some<F: Future>(
+pub(crate) fn poll_some<F: Future>(
     future: Pin<&mut Option<F>>,
     cx: &mut Context<'_>,
 ) -> Poll<F::Output> {

@@ -58,7 +58,7 @@ where
 
     async fn call(&mut self, request: Q) -> Result<S::Response, S::Error> {
         let (BreakerLayer { breaker, retrier, hooks }, inner) = (&self.layer, &mut self.inner);
-        Guarded::new(&**breaker, retrier.retrier(), hooks.clone(), move || inner.call(request))
+        Guarded::new((&**breaker, retrier.retrier()), hooks.clone(), move || inner.call(request))
             .await
     }
 }

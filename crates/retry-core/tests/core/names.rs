@@ -71,7 +71,7 @@ fn debug_output_shows_the_state_and_needs_nothing_of_the_parameters() {
     let (retrier, _) = mock::<io::Error>(EXACT);
     let breaker = Breaker::new();
     let guarded =
-        retry_core::driver::Guarded::new(&breaker, &retrier, (), pending::<io::Result<()>>);
+        retry_core::driver::Guarded::new((&breaker, &retrier), (), pending::<io::Result<()>>);
     let stream = retrier.clone().reconnect(
         |_| pending::<io::Result<futures_util::stream::Empty<io::Result<()>>>>(),
         |_| (),

@@ -6,7 +6,7 @@ use futures_util::TryFutureExt;
 use http::{Extensions, Method};
 use reqwest::{Request, Url};
 use retry_core::Failed;
-use retry_core::driver::Guarded;
+use retry_core::driver::{Classify, Guarded};
 use retry_http::Rules;
 use retry_http::front_end::{HttpRetrier, HttpSettings};
 
@@ -54,7 +54,8 @@ impl Target {
             Some(pattern) => {
                 let breaker =
                     self.client.breakers.get_or_insert(origin(&self.url), || pattern.fresh());
-                Guarded::new(breaker, self.settings(), (), || call).await
+                let guard = (breaker, &self.client.shared.retrier);
+                Guarded::new(guard, Classify(ApiError::failure), || call).await
             }
             None => call.await,
         };
