@@ -1,11 +1,14 @@
-//! How long a clean debug build takes, once tokio is built.
+//! How long a clean debug build takes, above that of tokio alone.
 
 use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use tempfile::TempDir;
 
 use crate::harness::Bench;
+
+const ROUNDS: usize = 9;
 
 pub fn clean_builds(bench: &mut Bench) -> Result<()> {
     if !bench.begin("Clean build") {
@@ -15,17 +18,30 @@ pub fn clean_builds(bench: &mut Bench) -> Result<()> {
         "retry-tokio = {{ path = {:?} }}",
         concat!(env!("CARGO_MANIFEST_DIR"), "/../retry-tokio")
     );
-    let alone = seconds("", &[])?;
-    let theirs = seconds("backon = \"1.7\"", &["backon", "fastrand"])? - alone;
-    let ours = seconds(&ours, &["retry-tokio", "retry-core", "futures-core"])? - alone;
-    println!(
-        "| Above tokio alone | Seconds |\n|---|---|\n| backon | {theirs:.2} |\n| retry-core and retry-tokio | {ours:.2} |"
-    );
-    bench.at_most("Clean build: seconds, 1.5 times backon's", ours, theirs * 1.5);
+    let users = [user("")?, user("backon = \"1.7\"")?, user(&ours)?];
+    // The core does not depend on tokio, so the two compile side by side. One job shows the work.
+    let mut least = [[f64::MAX; 2]; 3];
+    for _ in 0..ROUNDS {
+        for (user, least) in users.iter().zip(&mut least) {
+            for (jobs, least) in ["default", "1"].into_iter().zip(least) {
+                cargo(user, &["clean"])?;
+                *least = least.min(cargo(user, &["build", "--jobs", jobs])?);
+            }
+        }
+    }
+    let [alone, rest @ ..] = least;
+    let [theirs, ours] = rest.map(|seconds| [seconds[0] - alone[0], seconds[1] - alone[1]]);
+    println!("Above tokio alone ({:.2} s, and {:.2} s with one job).\n", alone[0], alone[1]);
+    println!("| | Seconds | With one job |\n|---|---|---|");
+    for (name, [all, one]) in [("backon", theirs), ("retry-core and retry-tokio", ours)] {
+        println!("| {name} | {all:.2} | {one:.2} |");
+    }
+    bench.at_most("Clean build: seconds, 1.5 times backon's", ours[0], theirs[0] * 1.5);
     Ok(())
 }
 
-fn seconds(dependency: &str, packages: &[&str]) -> Result<f64> {
+/// An empty crate that depends on tokio and on `dependency`.
+fn user(dependency: &str) -> Result<TempDir> {
     let dir = tempfile::tempdir()?;
     let tokio = "tokio = { version = \"1\", features = [\"rt\", \"time\"] }";
     let manifest = format!(
@@ -33,23 +49,14 @@ fn seconds(dependency: &str, packages: &[&str]) -> Result<f64> {
     );
     std::fs::write(dir.path().join("Cargo.toml"), manifest)?;
     std::fs::write(dir.path().join("lib.rs"), "")?;
-    let cargo = |args: &[&str]| {
-        let (mut cargo, start) = (Command::new("cargo"), Instant::now());
-        // Cargo would compile our crates incrementally, as it does for paths but not for git.
-        cargo
-            .args(args)
-            .args(["--quiet", "--target-dir", "target"])
-            .current_dir(&dir)
-            .env("CARGO_INCREMENTAL", "0");
-        ensure!(cargo.status()?.success(), "cargo {args:?} failed");
-        Ok(start.elapsed().as_secs_f64())
-    };
-    cargo(&["build"])?;
-    let clean = Vec::from_iter(
-        ["clean", "-p", "user"]
-            .into_iter()
-            .chain(packages.iter().flat_map(|package| ["-p", package])),
-    );
-    (0..5)
-        .try_fold(f64::MAX, |best, _| Ok(best.min(cargo(&clean).and_then(|_| cargo(&["build"]))?)))
+    Ok(dir)
+}
+
+/// Returns the seconds that the command took.
+fn cargo(user: &TempDir, args: &[&str]) -> Result<f64> {
+    let (mut cargo, start) = (Command::new("cargo"), Instant::now());
+    cargo.args(args).args(["--quiet", "--target-dir", "target"]).current_dir(user);
+    // Cargo would compile our crates incrementally, as it does for paths but not for git.
+    ensure!(cargo.env("CARGO_INCREMENTAL", "0").status()?.success(), "cargo {args:?} failed");
+    Ok(start.elapsed().as_secs_f64())
 }

@@ -42,13 +42,8 @@ fn ours<'a, const PENDS: bool>(policy: Policy) -> [Case<'a>; 4] {
         retry_tower::RetryLayer::new(retrier(policy)).layer(service_fn(|()| operation::<PENDS>()));
     [
         Case::future("ours, `retrier.run`", move || black_box(shared).run(operation::<PENDS>)),
-        Case::future("ours, own loop over `&mut`", move || async move {
-            let mut call = black_box(shared).call();
-            loop {
-                if let Some(done) = call.attempt(operation::<PENDS>()).await {
-                    break done;
-                }
-            }
+        Case::future("ours, own loop over `&mut`", move || {
+            own_loop(black_box(shared), operation::<PENDS>)
         }),
         Case::plain("ours, core `Service`", move || {
             drive(black_box(&mut service).call(Request::retryable(())))
@@ -66,8 +61,12 @@ pub fn first_attempt(bench: &mut Bench) {
     let seatbelt =
         (seatbelt_retry!(&seatbelt_context()), Execute::new(move |()| op())).into_service();
     let (budget, blocking) = (retry_core::Budget::new(), retry_blocking::retrier(Policy::new()));
+    let shared = std::sync::Arc::new(());
     let mut cases = vec![
         Case::future("the bare operation", op),
+        Case::future("floor: one `Arc` clone, for a tower future to own", || {
+            (black_box(shared.clone()), op()).1
+        }),
         Case::future("backon", || op.retry(backon())),
         Case::future("tokio-retry", || tokio_retry::Retry::start(tokio_retry(), op)),
         tower_case("tower", tower(false), || ()),
@@ -185,6 +184,10 @@ pub fn two_retries(bench: &mut Bench) {
         Retrier::new(Policy::new(), NoTimer, Seed::OS).budget(retry_core::Budget::new().refill(1.0))
     };
     let (with_budget, without) = (budgeted(), budgeted().no_budget());
+    let hooked = budgeted()
+        .classify(|_| Failure::transient(Kind::Network))
+        .on_retry(|retry| _ = black_box(retry));
+    let mut service = retry_core::RetryLayer::new(budgeted()).layer(CoreService(op));
     let layer = retry_tower::RetryLayer::new(budgeted()).layer(service_fn(move |()| op()));
     let cases = vec![
         Case::plain("three bare operations", || {
@@ -193,8 +196,19 @@ pub fn two_retries(bench: &mut Bench) {
         Case::future("backon", || op.retry(backon()).sleep(no_sleep)),
         tower_case("tower", tower(false), || ()),
         tower_case("tower with `TpsBudget`", tower(true), || ()),
+        Case::future("ours, `retry`, which has no budget", || {
+            retry_core::retry_on(NoTimer, Seed::OS, op)
+                .schedule(*black_box(&const { Schedule::new() }))
+        }),
         Case::future("ours, budget off", || black_box(&without).run(op)),
         Case::future("ours, budget on", || black_box(&with_budget).run(op)),
+        Case::future("ours, budget on, with a classifier and `on_retry`", || {
+            black_box(&hooked).run(op)
+        }),
+        Case::future("ours, own loop, budget on", || own_loop(black_box(&with_budget), op)),
+        Case::plain("ours, core `Service`, budget on", move || {
+            drive(black_box(&mut service).call(Request::retryable(())))
+        }),
         tower_case("ours, tower layer, budget on", layer, || Request::retryable(())),
         Case::plain("ours, machine by hand", || {
             let mut machine =

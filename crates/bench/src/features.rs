@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 use futures_util::{StreamExt, stream};
 use layered::{Execute, Service as _, Stack};
 use retry_core::{
-    Breaker, BreakerLayer, Layer as _, Limit, Metrics, Policy, Service as _, Tracing,
+    Breaker, BreakerLayer, Layer as _, Limit, Metrics, Policy, Retrier, Seed, Service as _, Tracing,
 };
 use retry_http::front_end::{Origin, PerOrigin};
 use retry_tokio::retrier;
@@ -34,6 +34,9 @@ pub fn per_call(bench: &mut Bench) {
     let items = move || stream::repeat_with(move || drive(op()));
     let mut reconnecting =
         Box::pin(plain.clone().reconnect(move |_| ready(Ok(items())), |&item| item));
+    let endless = Retrier::new(Policy::new().unlimited_attempts(), NoTimer, Seed::OS);
+    let mut flapping =
+        Box::pin(endless.reconnect(move |_| ready(Ok(items().take(1))), |&item| item));
     let cases = vec![
         Case::future("the bare operation", op),
         Case::future("seatbelt's breaker", || black_box(&theirs).execute(())),
@@ -44,6 +47,9 @@ pub fn per_call(bench: &mut Bench) {
         }),
         Case::plain("a reconnecting stream's item", move || {
             drive(reconnecting.next()).unwrap_or(Err(Error))
+        }),
+        Case::plain("the same, with a reconnection for each", move || {
+            drive(flapping.next()).unwrap_or(Err(Error))
         }),
         Case::future("`Tracing`, no subscriber", || black_box(&observed[0]).run(op)),
         Case::future("`Metrics`, no recorder", || black_box(&observed[1]).run(op)),
@@ -75,11 +81,14 @@ pub fn parsers(bench: &mut Bench) {
         })
     };
     let date = "Sun, 06 Nov 1994 08:49:37 GMT";
+    let filler = (0..99).map(|number| (&*format!("x-header-{number}").leak(), "value"));
+    let crowded = Vec::from_iter(filler.chain([("retry-after", "120")]));
     let cases = vec![
         Case::plain("nothing", || Ok::<_, ()>(())),
         hint("no hint", &[("date", date)]),
         hint("a hint in seconds", &[("retry-after", "120")]),
         hint("a hint as a date", &[("retry-after", date), ("date", date)]),
+        hint("a hint in seconds among 100 headers", &crowded),
         lookup("a failing origin's budget, 1 host", 1),
         lookup("the same, 100,000 hosts in turn", 100_000),
         Case::plain("reading a policy from TOML", || {

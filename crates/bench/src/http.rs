@@ -13,7 +13,7 @@ use retry_core::Policy;
 use retry_reqwest::{ApiClient, RetryMiddleware, Rules};
 use testbed::{Ending, Protocol, Reply, Server};
 use tokio::runtime::Runtime;
-use tower::{Layer, service_fn};
+use tower::{Layer, Service, service_fn};
 
 use crate::harness::{Bench, Case, drive};
 use crate::work::{Error, tower_case, tower_policy};
@@ -46,6 +46,22 @@ impl Middleware for CloneAndForward {
     }
 }
 
+/// Too little for a retrying middleware, which would lose the timeout and any extensions.
+struct CopyPartsAndForward;
+
+#[async_trait::async_trait]
+impl Middleware for CopyPartsAndForward {
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> Result<Response> {
+        let _spare = black_box((request.url().clone(), request.headers().clone()));
+        next.run(request, extensions).await
+    }
+}
+
 pub fn stubs(bench: &mut Bench) {
     let client = reqwest::Client::new();
     for (method, title) in [
@@ -69,6 +85,10 @@ pub fn stubs(bench: &mut Bench) {
         );
         let cases = vec![
             case("the stub alone", stack()),
+            case(
+                "below the floor: copy the URL and headers alone",
+                stack().with(CopyPartsAndForward),
+            ),
             case("floor: clone and forward", stack().with(CloneAndForward)),
             case("reqwest-retry", stack().with(theirs)),
             case("ours", stack().with(RetryMiddleware::new(Policy::new()))),
@@ -90,6 +110,10 @@ pub fn stubs(bench: &mut Bench) {
     let theirs = |budget| tower::retry::Retry::new(tower_policy(budget, tokio::time::sleep), stub);
     let cases = vec![
         tower_case("the stub alone", stub, || get.clone()),
+        Case::future("floor: clone and forward", || {
+            let request = get.clone();
+            (black_box(request.clone()), { stub }.call(request)).1
+        }),
         tower_case("tower", theirs(false), || get.clone()),
         tower_case("tower with `TpsBudget`", theirs(true), || get.clone()),
         tower_case("ours", ours.layer(stub), || get.clone()),

@@ -2,11 +2,12 @@
 
 mod build_time;
 mod calls;
+mod crowds;
+mod executors;
 mod features;
 mod harness;
 mod heap;
 mod http;
-mod runtimes;
 mod work;
 
 use anyhow::{Result, ensure};
@@ -33,13 +34,13 @@ fn main() -> Result<()> {
         calls::guarded::<false>(&mut bench);
         calls::guarded::<true>(&mut bench);
         calls::two_retries(&mut bench);
-        runtimes::budgets(&mut bench);
+        crowds::budgets(&mut bench);
         http::stubs(&mut bench);
         features::per_call(&mut bench);
         features::parsers(&mut bench);
-        runtimes::crowds(&mut bench);
+        crowds::crowds(&mut bench);
     }
-    runtimes::executors(&mut bench);
+    executors::executors(&mut bench);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
     http::loopback(&mut bench, &runtime);

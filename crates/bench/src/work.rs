@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use backon::ExponentialBuilder;
-use retry_core::{Instant, Interrupted, Policy, Timer, secs};
+use retry_core::{Instant, Interrupted, Policy, Retrier, Timer, secs};
 use tower::retry::budget::{Budget, TpsBudget};
 use tower::util::rng::{HasherRng, Rng};
 
@@ -142,6 +142,20 @@ impl<R: Clone, T, E, F: Fn(Duration) -> S, S: Future<Output = ()>> tower::retry:
 
     fn clone_request(&mut self, request: &R) -> Option<R> {
         Some(request.clone())
+    }
+}
+
+/// The loop that a caller writes in order to lend `&mut` state.
+#[inline(always)]
+pub async fn own_loop<T: Timer, F: Future<Output = Outcome>>(
+    retrier: &Retrier<T, Error>,
+    op: impl Fn() -> F,
+) -> Outcome {
+    let mut call = retrier.call();
+    loop {
+        if let Some(done) = call.attempt(op()).await {
+            break done;
+        }
     }
 }
 

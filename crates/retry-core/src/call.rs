@@ -2,7 +2,6 @@
 
 use core::fmt;
 use core::marker::PhantomData;
-use core::pin::Pin;
 
 use crate::decide::failure::Failure;
 use crate::decide::progress::Progress;
@@ -26,7 +25,6 @@ pin_project_lite::pin_project! {
     ///
     /// Its parameters are inferred: settings, operation, hooks, cancellation and form of result.
     #[must_use = "a call does nothing until you `.await` it, or `.wait()` for a blocking one"]
-    #[project = CallParts]
     pub struct Call<S, Op, H = (), C = NoCancel, R = IntoError> {
         pub(crate) engine: Engine<S, H, R>,
         pub(crate) progress: Option<Progress>,
@@ -248,14 +246,6 @@ impl<S, Op, H, C, R> Call<S, Op, H, C, R> {
             hooks,
             finish: change(finish),
         })
-    }
-
-    #[inline]
-    pub(crate) fn parts(
-        self: Pin<&mut Self>,
-    ) -> (&mut Engine<S, H, R>, &mut Option<Progress>, Pin<&mut Op>, Pin<&mut C>) {
-        let CallParts { engine, progress, operation, cancel } = self.project();
-        (engine, progress, operation, cancel)
     }
 }
 

@@ -24,11 +24,17 @@ where
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R::Output> {
-        let (engine, progress, running, cancel) = self.parts();
-        engine.poll::<false, _, _, _>(progress, running, cancel, cx, |polled| match polled {
-            Poll::Ready(Some(output)) => Poll::Ready(output),
-            _ => Poll::Pending,
-        })
+        let this = self.project();
+        this.engine.poll::<false, _, _, _>(
+            this.progress,
+            this.operation,
+            this.cancel,
+            cx,
+            |polled| match polled {
+                Poll::Ready(Some(output)) => Poll::Ready(output),
+                _ => Poll::Pending,
+            },
+        )
     }
 }
 

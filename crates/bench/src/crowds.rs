@@ -1,74 +1,15 @@
-//! Real executors, shared budgets, and many calls at once.
+//! Shared budgets, and many calls at once.
 
 use std::hint::black_box;
-use std::pin::Pin;
 use std::task::{Context, Waker};
 use std::time::Instant;
 
 use backon::Retryable;
-use futures_util::FutureExt;
 use retry_core::Policy;
 use tower::retry::budget::{Budget, TpsBudget};
 
 use crate::harness::{Bench, Case, drive};
 use crate::work::*;
-
-/// A timeout over async-io's timer, as smol's docs build one.
-fn or_timer<F: Future<Output = Outcome>>(
-    limit: std::time::Duration,
-    future: F,
-) -> impl Future<Output = Outcome> {
-    smol::future::or(future, smol::Timer::after(black_box(limit)).map(|_| Err(Error)))
-}
-
-pub fn executors(bench: &mut Bench) {
-    let op = operation::<true>;
-    let tokio = tokio::runtime::Runtime::new().expect("a runtime");
-    macro_rules! table {
-        ($title:literal, $run:expr, $retrier:path, $within:expr) => {{
-            let retrier: &_ = Box::leak(Box::new($retrier(GUARDED)));
-            macro_rules! case {
-                ($name:literal, $call:expr) => {
-                    Case::batch($name, |calls| {
-                        $run(Box::pin(async move {
-                            for _ in 0..calls {
-                                assert!($call.await.is_ok());
-                            }
-                        }) as Pin<Box<dyn Future<Output = ()> + Send>>)
-                    })
-                };
-            }
-            let cases = vec![
-                case!("the bare operation", op()),
-                case!("floor: one timeout", $within(TIMEOUT, op())),
-                case!(
-                    "backon",
-                    $within(DEADLINE, (move || $within(TIMEOUT, op())).retry(backon()))
-                ),
-                case!("ours", black_box(retrier).run(op)),
-            ];
-            bench.timed_table($title, cases);
-        }};
-    }
-    table!(
-        "Pending once, in a task on multi-thread tokio",
-        |task| tokio.block_on(tokio.spawn(task)).expect("no panic"),
-        retry_tokio::retrier,
-        within
-    );
-    table!(
-        "Pending once, in a task on smol",
-        |task| smol::block_on(smol::spawn(task)),
-        retry_smol::retrier,
-        or_timer
-    );
-    table!(
-        "Pending once, in a task on async-std",
-        |task| async_std::task::block_on(async_std::task::spawn(task)),
-        retry_async_std::retrier,
-        or_timer
-    );
-}
 
 pub fn budgets(bench: &mut Bench) {
     let (ours, theirs) = (retry_tokio::retrier(Policy::new()), TpsBudget::default());
