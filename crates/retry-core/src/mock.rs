@@ -1,3 +1,5 @@
+//! Every function here is `#[inline]`, so that only the programs that use it pay to compile it.
+
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 use core::time::Duration;
@@ -37,6 +39,7 @@ struct State {
 
 impl MockTimer {
     /// A clock that moves only by [`advance`](Self::advance).
+    #[inline]
     pub fn manual() -> Self {
         Self(Arc::default())
     }
@@ -46,11 +49,13 @@ impl MockTimer {
     ///
     /// It cannot see real I/O, so under an attempt timeout an operation should wait only on
     /// [`sleep`](Self::sleep).
+    #[inline]
     pub fn auto() -> Self {
         Self(Arc::new(Mutex::new(State { auto: true, ..State::default() })))
     }
 
     /// Moves the clock forward, and wakes the sleeps that are then due.
+    #[inline]
     pub fn advance(&self, duration: Duration) {
         let mut state = self.state();
         state.now = state.now + duration;
@@ -61,28 +66,33 @@ impl MockTimer {
     }
 
     /// The time since the clock started.
+    #[inline]
     pub fn elapsed(&self) -> Duration {
         self.state().now - Instant::ZERO
     }
 
     /// The driver's sleeps that have run to their end: each wait, and each timeout that fired.
+    #[inline]
     pub fn waits(&self) -> Vec<Duration> {
         self.state().waits.clone()
     }
 
     /// The time until the earliest sleep ends, or `None` if nothing is sleeping.
+    #[inline]
     pub fn next_wake(&self) -> Option<Duration> {
         let state = self.state();
         state.sleepers.keys().next().map(|&(end, _)| end - state.now)
     }
 
     /// Lets an operation take invented time. It is left out of [`waits`](Self::waits).
+    #[inline]
     pub fn sleep(&self, duration: Duration) -> MockSleep {
         let mut sleep = self.sleep_until(Timer::now(self) + duration);
         sleep.recorded = None;
         sleep
     }
 
+    #[inline]
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -91,10 +101,12 @@ impl MockTimer {
 impl Timer for MockTimer {
     type Sleep = MockSleep;
 
+    #[inline]
     fn now(&self) -> Instant {
         self.state().now
     }
 
+    #[inline]
     fn sleep_until(&self, end: Instant) -> MockSleep {
         let mut state = self.state();
         state.created += 1;
@@ -108,10 +120,12 @@ impl Timer for MockTimer {
 
 /// A blocking wait always moves the clock, since nobody else could.
 impl BlockingTimer for MockTimer {
+    #[inline]
     fn now(&self) -> Instant {
         Timer::now(self)
     }
 
+    #[inline]
     fn block_until(&self, end: Instant) {
         let wait = end - Timer::now(self);
         self.state().waits.push(wait);
@@ -131,6 +145,7 @@ pub struct MockSleep {
 impl Future for MockSleep {
     type Output = ();
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let Self { timer, key, recorded } = self.get_mut();
         let mut state = timer.state();
@@ -154,12 +169,14 @@ impl Future for MockSleep {
 }
 
 impl Drop for MockSleep {
+    #[inline]
     fn drop(&mut self) {
         leave(self.timer.state(), &self.key);
     }
 }
 
 /// Removes a sleeper. On an automatic clock, it is then the next one's turn.
+#[inline]
 fn leave(mut state: MutexGuard<'_, State>, key: &(Instant, u64)) {
     let passes_turn = state.sleepers.remove(key).is_some() && state.auto;
     state.idle_polls = 0;
