@@ -9,6 +9,7 @@ mod finish;
 mod hooks;
 mod operation;
 mod settings;
+mod settle;
 pub(crate) mod turn;
 
 pub use cancel::{Cancel, CancelOn, NoCancel};

@@ -1,15 +1,15 @@
-//! The steps that the loop takes: each asks [`Progress`] for a decision, and carries it out.
+//! A call during one poll, and the two things that it waits for: an attempt, and a timer.
 
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 
-use super::{Cancel, Finish, Hooks, Interest, Operation, Outcome, Running, Settings, Verdict};
-use crate::decide::failure::{Failure, Kind};
+use super::{Cancel, Finish, Hooks, Interest, Operation, Outcome, Running, Settings};
+use crate::decide::failure::Kind;
 use crate::decide::progress::{Phase, Progress};
-use crate::decide::report::{Report, StopReason};
+use crate::decide::report::StopReason;
 use crate::decide::terms::limits;
-use crate::decide::time::{NEVER, nanos};
-use crate::observer::{Event, Retrying, Wait};
+use crate::decide::time::NEVER;
+use crate::observer::{Event, Wait};
 use crate::timer::Clock;
 
 pub(crate) type Alarm<S> = <<S as Settings>::Clock as Clock>::Alarm;
@@ -46,14 +46,14 @@ pub(crate) enum Ended<T, E> {
     Stopped(StopReason),
 }
 
-type Attempted<Op> = Result<<Op as Outcome>::Value, <Op as Outcome>::Error>;
+pub(super) type Attempted<Op> = Result<<Op as Outcome>::Value, <Op as Outcome>::Error>;
 
 /// The latest attempt's outcome, if there is one.
 pub(super) type Last<Op> = Option<Attempted<Op>>;
 
 /// An outcome, or why the attempt could not begin, or neither while it is pending. In an enum, a
 /// large outcome would be copied in pieces, which is slow.
-type Polled<Op> = (Last<Op>, Option<StopReason>);
+pub(super) type Polled<Op> = (Last<Op>, Option<StopReason>);
 
 /// A whole call, borrowed for one poll.
 pub(crate) struct Turn<'a, S: Settings, Op, H, C, R> {
@@ -142,112 +142,6 @@ where
         Poll::Ready(ended)
     }
 
-    /// Decides after any poll of the operation. `None` means that a wait has begun.
-    #[cfg_attr(not(target_os = "none"), inline(never))]
-    pub(super) fn conclude(
-        mut self,
-        polled: Polled<Op>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<R::Output>> {
-        let ended = match polled {
-            (Some(outcome), _) => Ended::With(outcome),
-            (None, stop) => ready!(self.poll_interruption(stop, cx)),
-        };
-        Poll::Ready(self.settle(ended, cx))
-    }
-
-    /// Decides after an attempt. `None` means that a wait has begun.
-    #[cfg_attr(not(target_os = "none"), inline(never))]
-    pub fn settle(
-        mut self,
-        ended: Ended<Op::Value, Op::Error>,
-        cx: &mut Context<'_>,
-    ) -> Option<R::Output> {
-        let (outcome, verdict) = match ended {
-            Ended::With(outcome) => match self.classify(&outcome) {
-                Verdict::Success => return Some(self.succeed(outcome, self.is_observed())),
-                verdict => (Some(outcome), verdict),
-            },
-            Ended::Lost(kind) => (None, Verdict::Failure(Failure::transient(kind))),
-            Ended::Stopped(reason) => return Some(self.reborrow().stop(None, reason, None)),
-        };
-        self.on_any_setback(outcome, verdict.failure(), cx)
-    }
-
-    /// [`settle`](Self::settle), specialised for a failure with no hint and no listener.
-    #[inline(always)]
-    pub(super) fn settle_in_line(
-        &mut self,
-        outcome: Attempted<Op>,
-        interest: Interest,
-        cx: &mut Context<'_>,
-    ) -> Option<R::Output> {
-        match self.classify(&outcome) {
-            Verdict::Success => Some(self.succeed(outcome, interest == Interest::All)),
-            Verdict::Failure(failure) | Verdict::Settled(failure)
-                if failure.hint.is_none() && interest == Interest::None =>
-            {
-                self.on_setback(Some(outcome), Some(failure), Interest::None, cx)
-            }
-            verdict => self.reborrow().on_any_setback(Some(outcome), verdict.failure(), cx),
-        }
-    }
-
-    #[cfg_attr(not(target_os = "none"), inline(never), cold)]
-    pub(super) fn on_any_setback(
-        mut self,
-        outcome: Last<Op>,
-        failure: Option<Failure>,
-        cx: &mut Context<'_>,
-    ) -> Option<R::Output> {
-        self.on_setback(outcome, failure, self.interest(), cx)
-    }
-
-    /// Decides while the outcome is still held, and drops it only if a retry follows.
-    #[inline(always)]
-    fn on_setback(
-        &mut self,
-        outcome: Last<Op>,
-        failure: Option<Failure>,
-        interest: Interest,
-        cx: &mut Context<'_>,
-    ) -> Option<R::Output> {
-        if self.cancel.as_mut().poll_cancelled(cx) {
-            self.progress.on_cancel(failure.is_none_or(|failure| failure.may_have_applied()));
-            return Some(self.reborrow().stop(None, StopReason::Cancelled, None));
-        }
-        let (attempt, error) = (self.progress.attempts, error_of(&outcome));
-        if let Some(failure) =
-            failure.filter(|failure| interest == Interest::All && failure.kind() != Kind::Aborted)
-        {
-            self.emit(&Event::Failure { attempt, failure, error });
-        }
-        let (Engine { settings, hooks, .. }, operation) =
-            (&*self.engine, self.running.as_mut().parts().0);
-        if let Some(time_off) = hooks.time_off() {
-            self.progress.excuse(nanos(time_off));
-        }
-        let veto = failure.and_then(|failure| settings.veto(&failure).or(hooks.veto(&failure)));
-        let veto = veto.or_else(|| operation.obstacle());
-        match self.progress.on_setback(settings, failure, veto, settings.clock().read()) {
-            Ok(delay) => {
-                operation.supersede();
-                if interest != Interest::None {
-                    let wait = Wait { attempt, delay };
-                    self.emit(&failure.map_or(Event::NotYet(wait), |failure| {
-                        Event::Retry(Retrying { wait, failure, error })
-                    }));
-                }
-                None
-            }
-            Err(reason) => Some(self.reborrow().stop(
-                outcome,
-                reason,
-                failure.and_then(|failure| failure.hint),
-            )),
-        }
-    }
-
     /// `None` means that the next attempt is due.
     ///
     /// A wait that is over at once may be pending for one poll anyway, so that instant failures do
@@ -289,47 +183,6 @@ where
         Poll::Ready(Some(self.reborrow().stop(None, reason, None)))
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn succeed(&mut self, outcome: Attempted<Op>, observed: bool) -> R::Output {
-        self.progress.on_success(&self.engine.settings);
-        match observed {
-            true => self.reborrow().stop(Some(outcome), StopReason::Succeeded, None),
-            false => self.finish(Some(outcome), StopReason::Succeeded, None, None),
-        }
-    }
-
-    #[cfg_attr(not(target_os = "none"), inline(never))]
-    fn stop(mut self, outcome: Last<Op>, reason: StopReason, hint: Option<u64>) -> R::Output {
-        let settings = &self.engine.settings;
-        let report = self
-            .is_observed()
-            .then(|| self.progress.report(settings, reason, hint, settings.clock().read()));
-        if let Some(report) = report {
-            self.emit(&Event::Stop { report, error: error_of(&outcome) });
-        }
-        self.finish(outcome, reason, hint, report)
-    }
-
-    /// Reads the clock only if the result needs a report and there is none yet.
-    #[inline(always)]
-    fn finish(
-        &mut self,
-        outcome: Last<Op>,
-        reason: StopReason,
-        hint: Option<u64>,
-        report: Option<Report>,
-    ) -> R::Output {
-        let Engine { settings, finish, .. } = &mut *self.engine;
-        let make = || self.progress.report(settings, reason, hint, settings.clock().read());
-        finish.finish(outcome, reason, || report.unwrap_or_else(make))
-    }
-
-    #[inline(always)]
-    pub(super) fn classify(&mut self, outcome: &Attempted<Op>) -> Verdict {
-        let verdict = self.engine.settings.classify(outcome, Verdict::of(outcome));
-        self.engine.hooks.classify(outcome, verdict)
-    }
-
     #[inline(always)]
     pub fn is_observed(&self) -> bool {
         self.interest() == Interest::All
@@ -341,7 +194,7 @@ where
     }
 
     #[inline(always)]
-    fn emit(&mut self, event: &Event<'_, Op::Error>) {
+    pub(super) fn emit(&mut self, event: &Event<'_, Op::Error>) {
         self.engine.settings.observe(event);
         self.engine.hooks.observe(event);
     }
@@ -351,9 +204,4 @@ where
     pub fn reborrow(&mut self) -> Turn<'_, S, Op, H, C, R> {
         self.engine.turn(self.progress, self.running.as_mut(), self.cancel.as_mut())
     }
-}
-
-#[inline]
-fn error_of<T, E>(outcome: &Option<Result<T, E>>) -> Option<&E> {
-    outcome.as_ref()?.as_ref().err()
 }
