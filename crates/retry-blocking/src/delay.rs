@@ -42,3 +42,10 @@ where
     let timer = DelayTimer { delay: RefCell::new(delay), waited: Cell::new(Instant::ZERO) };
     retry_blocking_on(timer, seed, operation)
 }
+
+#[cfg(feature = "defmt")]
+impl<D> defmt::Format for DelayTimer<D> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "DelayTimer({})", self.waited.get());
+    }
+}

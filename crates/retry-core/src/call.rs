@@ -230,6 +230,10 @@ impl<S, Op: Outcome, H, C, R> Call<S, Op, H, C, R> {
 }
 
 impl<S, Op, H, C, R> Call<S, Op, H, C, R> {
+    fn attempts(&self) -> u32 {
+        self.progress.as_ref().map_or(0, |progress| progress.attempts)
+    }
+
     #[inline]
     pub(crate) fn map<S2, H2, R2>(
         self,
@@ -251,8 +255,13 @@ impl<S, Op, H, C, R> Call<S, Op, H, C, R> {
 
 impl<S, Op, H, C, R> fmt::Debug for Call<S, Op, H, C, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Call")
-            .field("attempts", &self.progress.as_ref().map_or(0, |progress| progress.attempts))
-            .finish_non_exhaustive()
+        f.debug_struct("Call").field("attempts", &self.attempts()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<S, Op, H, C, R> defmt::Format for Call<S, Op, H, C, R> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Call(attempt {})", self.attempts());
     }
 }

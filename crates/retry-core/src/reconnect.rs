@@ -191,6 +191,13 @@ impl<T: Timer, E, F, Fut: TryFuture, G, K, C> fmt::Debug for Reconnect<T, E, F, 
     }
 }
 
+#[cfg(feature = "defmt")]
+impl<T: Timer, E, F, Fut: TryFuture, G, K, C> defmt::Format for Reconnect<T, E, F, Fut, G, K, C> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Reconnect(connected: {})", self.stream.is_some());
+    }
+}
+
 struct Resume<F, K> {
     connect: F,
     cursor: Option<K>,

@@ -358,3 +358,10 @@ impl<B: Deref<Target = Breaker>> Drop for Permit<B> {
         self.release();
     }
 }
+
+#[cfg(feature = "defmt")]
+impl<B: Deref<Target = Breaker>> defmt::Format for Permit<B> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Permit({})", *self.breaker);
+    }
+}

@@ -8,6 +8,7 @@ use crate::retrier::Held;
 
 /// Wraps services in [`BreakerService`]. They all share the breaker. Put it outside the retry layer.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct BreakerLayer<B, R, H = ()> {
     breaker: B,
     retrier: R,
@@ -41,6 +42,7 @@ impl<S, B: Clone, R: Clone, H: Clone> Layer<S> for BreakerLayer<B, R, H> {
 /// Rejects calls while its breaker is open, with an [`Interrupted`](crate::Interrupted) whose hint
 /// says when to try again.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct BreakerService<S, B, R, H = ()> {
     inner: S,
     layer: BreakerLayer<B, R, H>,

@@ -8,6 +8,7 @@ use crate::timer::Timer;
 
 /// Wraps services in [`RetryService`]. They all share the retrier's budget.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct RetryLayer<R, H = ()> {
     retrier: R,
     hooks: H,
@@ -40,6 +41,7 @@ impl<S, R: Clone, H: Clone> Layer<S> for RetryLayer<R, H> {
 ///
 /// Every attempt goes through the whole inner service, so the layers inside this one run again.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct RetryService<S, R, H = ()> {
     inner: S,
     layer: RetryLayer<R, H>,
