@@ -10,7 +10,7 @@ use super::turn::{Alarm, Engine, Last};
 use super::{Cancel, Finish, Hooks, Interest, Operation, Running, Settings, Verdict};
 use crate::decide::progress::Progress;
 
-/// Firmware leaves out the specialised paths and the advice on inlining, which saves flash.
+/// Firmware leaves out the specialised paths, and inlines only what then has one caller, to save flash.
 const FOR_SPEED: bool = cfg!(not(target_os = "none"));
 
 impl<S, H, R> Engine<S, H, R> {

@@ -20,6 +20,7 @@ where
 {
     /// Decides after any poll of the operation. `None` means that a wait has begun.
     #[cfg_attr(not(target_os = "none"), inline(never))]
+    #[cfg_attr(target_os = "none", inline(always))]
     pub(super) fn conclude(
         mut self,
         polled: Polled<Op>,
@@ -34,6 +35,7 @@ where
 
     /// Decides after an attempt. `None` means that a wait has begun.
     #[cfg_attr(not(target_os = "none"), inline(never))]
+    #[cfg_attr(target_os = "none", inline(always))]
     pub fn settle(
         mut self,
         ended: Ended<Op::Value, Op::Error>,
@@ -71,6 +73,7 @@ where
 
     /// [`on_setback`](Self::on_setback), out of line and not specialised.
     #[cfg_attr(not(target_os = "none"), inline(never), cold)]
+    #[cfg_attr(target_os = "none", inline(always))]
     pub(super) fn on_any_setback(
         mut self,
         outcome: Last<Op>,
