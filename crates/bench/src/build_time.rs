@@ -37,6 +37,7 @@ pub fn clean_builds(bench: &mut Bench) -> Result<()> {
         println!("| {name} | {all:.2} | {one:.2} |");
     }
     bench.at_most("Clean build: seconds, 1.5 times backon's", ours[0], theirs[0] * 1.5);
+    bench.at_most("The same with one job", ours[1], theirs[1] * 1.5);
     Ok(())
 }
 

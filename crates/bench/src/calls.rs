@@ -173,15 +173,19 @@ pub fn guarded<const PENDS: bool>(bench: &mut Bench) {
     }
 }
 
-pub fn two_retries(bench: &mut Bench) {
+pub fn two_retries<const PENDS: bool>(bench: &mut Bench) {
     let count = Cell::new(0);
     let op = || flaky(&count);
     let tower = |budget| {
-        tower::retry::Retry::new(tower_policy(budget, no_sleep), service_fn(move |()| op()))
+        tower::retry::Retry::new(
+            tower_policy(budget, no_sleep::<PENDS>),
+            service_fn(move |()| op()),
+        )
     };
     // A success earns back what the one failed retry costs, so that the budget never refuses.
     let budgeted = || {
-        Retrier::new(Policy::new(), NoTimer, Seed::OS).budget(retry_core::Budget::new().refill(1.0))
+        Retrier::new(Policy::new(), NoTimer::<PENDS>, Seed::OS)
+            .budget(retry_core::Budget::new().refill(1.0))
     };
     let (with_budget, without) = (budgeted(), budgeted().no_budget());
     let hooked = budgeted()
@@ -193,11 +197,11 @@ pub fn two_retries(bench: &mut Bench) {
         Case::plain("three bare operations", || {
             drive(op()).or_else(|_| drive(op())).or_else(|_| drive(op()))
         }),
-        Case::future("backon", || op.retry(backon()).sleep(no_sleep)),
+        Case::future("backon", || op.retry(backon()).sleep(no_sleep::<PENDS>)),
         tower_case("tower", tower(false), || ()),
         tower_case("tower with `TpsBudget`", tower(true), || ()),
         Case::future("ours, `retry`, which has no budget", || {
-            retry_core::retry_on(NoTimer, Seed::OS, op)
+            retry_core::retry_on(NoTimer::<PENDS>, Seed::OS, op)
                 .schedule(*black_box(&const { Schedule::new() }))
         }),
         Case::future("ours, budget off", || black_box(&without).run(op)),
@@ -224,10 +228,12 @@ pub fn two_retries(bench: &mut Bench) {
             Ok(machine.on_success(Instant::ZERO))
         }),
     ];
-    let Some(costs) = bench.table("Fail, fail, succeed, on a timer that does nothing", cases)
-    else {
-        return;
+    let title = if PENDS {
+        "Fail, fail, succeed, on a timer that is pending once"
+    } else {
+        "Fail, fail, succeed, on a timer that does nothing"
     };
+    let Some(costs) = bench.table(title, cases).filter(|_| !PENDS) else { return };
     bench.at_most(
         "Two retries, budget off: ns, a third of backon's",
         costs["ours, budget off"].nanos,

@@ -34,7 +34,7 @@ pub fn per_call(bench: &mut Bench) {
     let items = move || stream::repeat_with(move || drive(op()));
     let mut reconnecting =
         Box::pin(plain.clone().reconnect(move |_| ready(Ok(items())), |&item| item));
-    let endless = Retrier::new(Policy::new().unlimited_attempts(), NoTimer, Seed::OS);
+    let endless = Retrier::new(Policy::new().unlimited_attempts(), NoTimer::<false>, Seed::OS);
     let mut flapping =
         Box::pin(endless.reconnect(move |_| ready(Ok(items().take(1))), |&item| item));
     let cases = vec![

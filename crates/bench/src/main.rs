@@ -33,7 +33,8 @@ fn main() -> Result<()> {
         calls::first_attempt(&mut bench);
         calls::guarded::<false>(&mut bench);
         calls::guarded::<true>(&mut bench);
-        calls::two_retries(&mut bench);
+        calls::two_retries::<false>(&mut bench);
+        calls::two_retries::<true>(&mut bench);
         crowds::budgets(&mut bench);
         http::stubs(&mut bench);
         features::per_call(&mut bench);

@@ -63,25 +63,41 @@ pub fn flaky(count: &Cell<u8>) -> Ready<Outcome> {
     ready(black_box(if count.get() == 0 { Ok(7) } else { Err(Error) }))
 }
 
-pub fn no_sleep(duration: Duration) -> Ready<()> {
+/// A sleep that takes no time. If `PENDS`, it is pending once, as a real one is.
+pub struct NoSleep<const PENDS: bool>(bool);
+
+impl<const PENDS: bool> Future for NoSleep<PENDS> {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+        if PENDS && std::mem::take(&mut self.0) {
+            black_box(Poll::Pending)
+        } else {
+            Poll::Ready(())
+        }
+    }
+}
+
+pub fn no_sleep<const PENDS: bool>(duration: Duration) -> NoSleep<PENDS> {
     black_box(duration);
-    ready(())
+    NoSleep(PENDS)
 }
 
 /// The peers read the clock inside the sleep that `no_sleep` replaces, so this reads none either.
 #[derive(Clone, Copy)]
-pub struct NoTimer;
+pub struct NoTimer<const PENDS: bool>;
 
-impl Timer for NoTimer {
-    type Sleep = Ready<()>;
+impl<const PENDS: bool> Timer for NoTimer<PENDS> {
+    type Sleep = NoSleep<PENDS>;
 
     fn now(&self) -> Instant {
         black_box(Instant::ZERO)
     }
 
-    fn sleep_until(&self, end: Instant) -> Ready<()> {
+    fn sleep_until(&self, end: Instant) -> NoSleep<PENDS> {
         black_box(end);
-        ready(())
+        NoSleep(PENDS)
     }
 }
 
