@@ -8,7 +8,7 @@ use crate::decide::report::Report;
 use crate::driver::{Clock, FromInterrupted, Hooks, Settings, Verdict, poll_some};
 use crate::error::Interrupted;
 use crate::observer::Event;
-use crate::retrier::Held;
+use crate::retrier::{Held, Retrier};
 
 /// A breaker, and the retrier that lends it a clock, a classifier and observers. A pair of the two
 /// is one, and so is an `Arc` of that, which a future can own for the price of one clone.
@@ -40,6 +40,13 @@ impl<G: Guard> Guard for std::sync::Arc<G> {
 }
 
 struct AsBreaker<G>(G);
+
+impl<G: Guard<Retrier: Held<Timer = T, Error = E>>, T, E> AsBreaker<G> {
+    #[inline]
+    fn retrier(&self) -> &Retrier<T, E> {
+        self.0.parts().1.retrier()
+    }
+}
 
 impl<G: Guard> Deref for AsBreaker<G> {
     type Target = Breaker;
@@ -73,7 +80,7 @@ impl<G: Guard, H, Fut> Guarded<G, H, Fut> {
         Fut: Future<Output = Result<T, E>>,
     {
         let mut permit = Permit::empty(AsBreaker(guard));
-        let admitted = permit.acquire(|guard| guard.0.parts().1.retrier().clock().read());
+        let admitted = permit.acquire(|guard| guard.retrier().clock().read());
         if admitted == Ok(true) {
             emit(&permit, &mut hooks, &Event::Circuit(Circuit::HalfOpen));
         }
@@ -99,7 +106,7 @@ where
             return Poll::Ready(Err(Interrupted(report).into()));
         }
         let outcome = ready!(poll_some(this.future, cx));
-        let mut retrier = this.permit.holder().0.parts().1.retrier();
+        let mut retrier = this.permit.holder().retrier();
         let verdict = Hooks::classify(&mut retrier, &outcome, Verdict::of(&outcome));
         let (failure, now) =
             (this.hooks.classify(&outcome, verdict).failure(), retrier.clock().read());
@@ -114,7 +121,7 @@ fn emit<G, T, E>(permit: &Permit<AsBreaker<G>>, hooks: &mut impl Hooks<T, E>, ev
 where
     G: Guard<Retrier: Held<Error = E>>,
 {
-    Hooks::<T, E>::observe(&mut permit.holder().0.parts().1.retrier(), event);
+    Hooks::<T, E>::observe(&mut permit.holder().retrier(), event);
     hooks.observe(event);
 }
 

@@ -13,7 +13,7 @@ use crate::decide::time::Instant;
 /// - No `end` panics or fires early, [`Instant::MAX`] included.
 /// - Dropping a sleep releases whatever it registered.
 ///
-/// A sleep that is already due may be ready at once: the driver yields to other tasks by itself.
+/// A sleep that is already due may be ready at once: the driver yields often enough by itself.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a timer",
     note = "start from an adapter, which fills the timer in: `retry_tokio::retry(..)` or `retry_tokio::retrier(..)`",

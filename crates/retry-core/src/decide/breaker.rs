@@ -17,6 +17,7 @@ pub enum Circuit {
     /// Calls are rejected until the cool-down ends.
     Open,
     /// A few probes go through. If all succeed it closes, and if one fails it opens.
+    // Keep it last: `Metrics` sizes a table by it.
     HalfOpen,
 }
 

@@ -123,6 +123,9 @@ impl Budget {
 
     #[cold]
     pub(crate) fn on_success(&self, stake: Stake, after_timeout: bool) {
+        if self.is_healthy() {
+            return;
+        }
         let earned = self.refill + if stake == Stake::Paid { cost(after_timeout) } else { 0 };
         self.state.update(|state| ((state & !TRIPPED).saturating_sub(earned), ()));
         self.streak.on_success();

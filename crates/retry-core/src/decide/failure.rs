@@ -27,6 +27,7 @@ pub enum Kind {
     /// Credentials were missing, wrong or not enough.
     Auth,
     /// Nothing classified the failure.
+    // Keep it last: `Metrics` sizes a table by it.
     Unknown,
 }
 

@@ -41,6 +41,7 @@ pub(crate) struct Limits {
 impl Limits {
     pub const NONE: Self = Self { attempt_timeout: NEVER, deadline: NEVER, bound: NEVER };
 
+    /// Whether either limit is set. [`NEVER`] is all ones.
     #[inline]
     pub const fn any(&self) -> bool {
         self.attempt_timeout & self.deadline != NEVER

@@ -48,6 +48,7 @@ pub(crate) enum Phase {
     Waited,
 }
 
+/// The lowest bit, so that it can be added to a count as it is.
 const POSTPONED: u8 = 1;
 const APPLIED: u8 = 2;
 
@@ -100,8 +101,8 @@ impl Progress {
         matches!(self.phase, Phase::Waiting | Phase::Waited)
     }
 
-    /// Whether a wait that is over at once must yield to other tasks. A short one always must. A
-    /// long one is over at once only on a mock timer or after a slow hook, so every eighth will do.
+    /// Whether a wait that is over at once must yield to other tasks. Under a ceiling of a millisecond
+    /// it always must. Above that it takes luck, a slow hook or a fake timer, so every eighth will do.
     #[inline]
     pub fn may_be_spinning(&self) -> bool {
         self.previous_delay < 1_000_000 || self.attempts.is_multiple_of(8)
@@ -147,6 +148,13 @@ impl Progress {
             _ if self.attempts > 1 => Some(self.until),
             time => Some(self.start(now).plus(time)),
         }
+    }
+
+    /// When the deadline falls. A call that has one has always started its clock.
+    #[inline]
+    pub fn deadline(&self, terms: &impl Terms) -> Option<Instant> {
+        let deadline = limits(terms).deadline;
+        (deadline != NEVER).then(|| self.start.plus(deadline))
     }
 
     /// Describes the attempt under way, or else the next one.
@@ -258,25 +266,32 @@ impl Progress {
             self.stake = stake;
             return Ok(None);
         }
+        Ok(Some(self.postpone(terms, next, now)))
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(never), cold)]
+    fn postpone(&mut self, terms: &impl Terms, slot: u32, now: Instant) -> u64 {
         self.flags |= POSTPONED;
-        let delay = self.draw(terms, next);
+        let delay = self.draw(terms, slot);
         (self.phase, self.until) = (Phase::Waiting, now.plus(delay));
-        Ok(Some(delay))
+        delay
     }
 
     /// Makes a connection that has dropped count as the attempt under way. A healthy one begins a
     /// new call, and a brief one keeps its time off the clock.
     pub fn on_disconnect(&mut self, connected_at: Instant, now: Instant, healthy_after: u64) {
         match now.since(connected_at) {
-            lasted if lasted < healthy_after => self.excuse(lasted),
+            lasted if lasted < healthy_after => self.start = self.start.plus(lasted),
             _ => *self = Self { start: now, attempts: 1, phase: Phase::Attempting, ..Self::new() },
         }
     }
 
-    /// Keeps a stretch of time off the call's clock.
+    /// Keeps a stretch of time from counting towards the worst case, unless that is a deadline.
     #[inline]
-    pub fn excuse(&mut self, time: u64) {
-        self.start = self.start.plus(time);
+    pub fn excuse(&mut self, terms: &impl Terms, time: u64) {
+        if limits(terms).deadline == NEVER {
+            self.start = self.start.plus(time);
+        }
     }
 
     /// Ends an attempt whose future was dropped, so that the next one is counted and timed afresh.
@@ -350,6 +365,7 @@ impl Progress {
 
     /// Stretches the schedule's own wait to a little after the hint. The spread shrinks to fit
     /// under `max_delay`, and to leave the attempt half of the time that remains.
+    #[cfg_attr(not(target_os = "none"), inline(never), cold)]
     fn honour(
         &mut self,
         terms: &impl Terms,

@@ -29,6 +29,7 @@ pub enum StopReason {
     /// A [`Breaker`](crate::Breaker) rejected the call. The hint says when to try again.
     CircuitOpen,
     /// The caller cancelled.
+    // Keep it last: `Metrics` sizes a table by it.
     Cancelled,
 }
 

@@ -19,7 +19,7 @@ pub trait Terms {
         None
     }
 
-    /// The budget to credit with a success, unless that would change nothing.
+    /// The budget to credit with a success. `None` saves the work when it would change nothing.
     #[inline]
     fn budget_to_refill(&self) -> Option<&Budget> {
         self.budget().filter(|budget| !budget.is_healthy())

@@ -9,9 +9,18 @@ use core::task::{Context, Poll, ready};
 use super::turn::{Alarm, Engine, Last};
 use super::{Cancel, Finish, Hooks, Interest, Operation, Running, Settings, Verdict};
 use crate::decide::progress::Progress;
+use crate::decide::report::StopReason;
 
 /// Firmware leaves out the specialised paths, and inlines only what then has one caller, to save flash.
 const FOR_SPEED: bool = cfg!(not(target_os = "none"));
+
+/// What a first poll leaves to the code that is out of line, apart from a plain error.
+enum Rest<T, E> {
+    /// An `Ok` value that was classified as something other than a success.
+    Setback(Result<T, E>, Verdict),
+    /// The attempt is pending, or with a reason it could not begin.
+    NoOutcome(Option<StopReason>),
+}
 
 impl<S, H, R> Engine<S, H, R> {
     /// Runs a call to its end. With `ONE_ATTEMPT`, it gives `None` when the next attempt is due.
@@ -40,10 +49,10 @@ impl<S, H, R> Engine<S, H, R> {
         if !FOR_SPEED || slot.is_some() || turn.is_observed() {
             return shape(self.poll_loop::<ONE_ATTEMPT, _, _>(slot, running, cancel, None, cx));
         }
-        let unusual = match turn.poll_operation(false, cx) {
+        let rest = match turn.poll_operation(false, cx) {
             (Some(outcome @ Ok(_)), _) => match turn.classify(&outcome) {
                 Verdict::Success => return shape(Poll::Ready(Some(turn.succeed(outcome, false)))),
-                verdict => Ok((outcome, verdict)),
+                verdict => Rest::Setback(outcome, verdict),
             },
             (failed @ Some(_), _) => {
                 *slot = Some(progress);
@@ -51,14 +60,14 @@ impl<S, H, R> Engine<S, H, R> {
                     self.poll_loop::<ONE_ATTEMPT, _, _>(slot, running, cancel, failed, cx),
                 );
             }
-            (None, stop) => Err(stop),
+            (None, stop) => Rest::NoOutcome(stop),
         };
         let turn = self.turn(slot.insert(progress), running.as_mut(), cancel.as_mut());
-        let polled = match unusual {
-            Ok((outcome, verdict)) => {
+        let polled = match rest {
+            Rest::Setback(outcome, verdict) => {
                 Poll::Ready(turn.on_any_setback(Some(outcome), verdict.failure(), cx))
             }
-            Err(stop) => turn.conclude((None, stop), cx),
+            Rest::NoOutcome(stop) => turn.conclude((None, stop), cx),
         };
         match polled {
             Poll::Ready(None) => {

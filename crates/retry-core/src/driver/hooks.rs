@@ -70,12 +70,18 @@ pub trait Hooks<T, E> {
         None
     }
 
-    /// `Some` if attempts keep to [`Attempt::time_left`](crate::Attempt::time_left) by themselves,
-    /// so that the driver must not time them out. The value is how much of the latest one does not
-    /// count against the call's limits, as a download's time spent receiving does not.
+    /// Whether attempts enforce the attempt timeout themselves, as a download does between chunks.
+    /// The driver then interrupts one only at the deadline.
     #[inline]
-    fn time_off(&self) -> Option<Duration> {
-        None
+    fn times_own_stalls(&self) -> bool {
+        false
+    }
+
+    /// How much of the attempt that has just ended does not count towards the worst case. It does
+    /// count towards a deadline.
+    #[inline]
+    fn time_off(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// Which events to pass to [`observe`](Self::observe).
@@ -84,7 +90,7 @@ pub trait Hooks<T, E> {
         Interest::None
     }
 
-    /// Receives an event.
+    /// Receives an event. Override [`interest`](Self::interest) too, or none may come.
     #[inline]
     fn observe(&mut self, _event: &Event<'_, E>) {}
 }
@@ -104,8 +110,13 @@ impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
     }
 
     #[inline]
-    fn time_off(&self) -> Option<Duration> {
-        self.0.time_off().or_else(|| self.1.time_off())
+    fn times_own_stalls(&self) -> bool {
+        self.0.times_own_stalls() || self.1.times_own_stalls()
+    }
+
+    #[inline]
+    fn time_off(&self) -> Duration {
+        self.0.time_off().max(self.1.time_off())
     }
 
     #[inline]

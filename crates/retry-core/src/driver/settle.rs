@@ -1,4 +1,7 @@
 //! What follows an attempt: classify it, ask `Progress` for a decision, and carry that out.
+//!
+//! A success ends in `succeed`, and any other outcome in `on_setback`. `conclude` and `settle` are the
+//! general way there, and `settle_in_line` is a short cut for the usual cases.
 
 use core::task::{Context, Poll, ready};
 
@@ -104,9 +107,7 @@ where
         }
         let (Engine { settings, hooks, .. }, operation) =
             (&*self.engine, self.running.as_mut().parts().0);
-        if let Some(time_off) = hooks.time_off() {
-            self.progress.excuse(nanos(time_off));
-        }
+        self.progress.excuse(settings, nanos(hooks.time_off()));
         let veto = failure.and_then(|failure| settings.veto(&failure).or(hooks.veto(&failure)));
         let veto = veto.or_else(|| operation.obstacle());
         match self.progress.on_setback(settings, failure, veto, settings.clock().read()) {

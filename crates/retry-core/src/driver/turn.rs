@@ -130,10 +130,11 @@ where
             progress.on_cancel(true);
             Ended::Stopped(StopReason::Cancelled)
         } else {
-            let end = progress.timeout(settings, || settings.clock().read());
-            let Some(end) = end.filter(|_| hooks.time_off().is_none()) else {
-                return Poll::Pending;
+            let end = match hooks.times_own_stalls() {
+                true => progress.deadline(settings),
+                false => progress.timeout(settings, || settings.clock().read()),
             };
+            let Some(end) = end else { return Poll::Pending };
             ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
             operation.as_mut().salvage().map_or(Ended::Lost(Kind::Timeout), Ended::With)
         };

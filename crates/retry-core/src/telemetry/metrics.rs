@@ -39,10 +39,11 @@ struct Keys {
 
 type Labels<'a> = &'a [(&'static str, Option<&'static str>)];
 
-const METADATA: Metadata<'_> = Metadata::new("retry", Level::INFO, Some(module_path!()));
+const METADATA: Metadata<'_> = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
 
 impl Metrics {
-    /// `name` says what is being called, as the label `retry.name`.
+    /// `name` says what is being called, as the label `retry.name`. It keeps a table of keys, so make
+    /// it once and clone it.
     pub fn new(name: &'static str) -> Self {
         Self { name, keys: Arc::default() }
     }

@@ -138,26 +138,34 @@ fn a_long_wait_that_is_over_at_once_yields_every_eighth_time() {
 }
 
 #[test]
-fn time_off_counts_against_no_limit() {
-    struct Moving(Duration);
+fn time_off_counts_only_towards_a_deadline() {
+    struct Moving;
     impl<T, E> retry_core::driver::Hooks<T, E> for Moving {
-        fn time_off(&self) -> Option<Duration> {
-            Some(self.0)
+        fn times_own_stalls(&self) -> bool {
+            true
+        }
+        fn time_off(&self) -> Duration {
+            secs(60)
         }
     }
-    // Each attempt takes 63 s, of which 3 s count. That leaves no room for a second wait.
-    let (retrier, timer) = mock(EXACT.attempt_timeout(secs(5)).deadline(secs(8)));
-    let mut left = Vec::new();
-    let call = retrier.run_with(|attempt| {
-        left.extend(attempt.time_left());
-        async {
-            timer.sleep(secs(63)).await;
-            down().await
-        }
-    });
-    let failed = block_on(call.hook(Moving(secs(60))).hook(()).detailed()).unwrap_err();
-    assert_eq!((left, timer.elapsed()), (vec![secs(5), secs(4)], secs(127)));
-    assert_eq!((failed.reason(), failed.error()), (StopReason::Deadline, Some(&"down")));
+    // Each attempt takes 68 s, of which 8 s count. After two, the worst case of 18 s has no room.
+    let policy = EXACT.attempt_timeout(secs(5));
+    for (policy, expected) in [
+        (policy, (vec![5, 5], 137, Some(&"down"))),
+        (policy.deadline(secs(72)), (vec![5, 3], 72, None)),
+    ] {
+        let ((retrier, timer), mut left) = (mock(policy), Vec::new());
+        let call = retrier.run_with(|attempt| {
+            left.extend(attempt.time_left().map(|left| left.as_secs()));
+            async {
+                timer.sleep(secs(68)).await;
+                down().await
+            }
+        });
+        let failed = block_on(call.hook(Moving).hook(()).detailed()).unwrap_err();
+        assert_eq!((left, timer.elapsed().as_secs(), failed.error()), expected);
+        assert_eq!(failed.reason(), StopReason::Deadline);
+    }
 }
 
 #[test]

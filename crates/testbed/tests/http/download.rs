@@ -196,13 +196,13 @@ async fn a_slow_download_outlasts_the_timeout_even_when_it_starts_over() {
 }
 
 #[tokio::test]
-async fn a_deadline_does_not_cut_a_restart_that_is_catching_up() {
-    let slow = |chunks| {
-        Reply::ok("ab").header("content-length", 80).ending(Ending::Repeat(chunks, millis(40)))
-    };
-    let server = Server::script([slow(36), slow(40)]);
-    let saved = save(api(QUICK.deadline(secs(1))).get(server.url("/"))).await;
-    assert_eq!(saved.1, ["ab".repeat(40)]);
+async fn a_deadline_ends_a_restart_that_only_drips() {
+    let whole = |reply: Reply| reply.header("content-length", 10_000);
+    let first = whole(Reply::ok("a".repeat(9000))).ending(Ending::Cut);
+    let server =
+        Server::script([first, whole(Reply::ok("a")).ending(Ending::Repeat(10_000, millis(40)))]);
+    let (error, files) = save(api(QUICK.deadline(secs(2))).get(server.url("/"))).await;
+    assert_eq!((error.unwrap().stop_reason(), files), (StopReason::Deadline, vec!["old".into()]));
 }
 
 #[tokio::test]

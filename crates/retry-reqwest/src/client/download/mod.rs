@@ -37,7 +37,7 @@ pub struct Progress {
 /// After a break, a download resumes with `Range` if a strong validator proves that the rest belongs
 /// to the same entity. The attempt timeout bounds a stall, not the transfer. Passing the furthest
 /// byte so far renews the attempts and the deadline, and counts as a success for the budget. After
-/// starting over, the time spent receiving bytes again counts against no limit.
+/// starting over, the time spent receiving bytes again counts only towards an explicit deadline.
 ///
 /// An HTTP/1 response with neither a length nor chunks ends by closing its connection, so no client
 /// can tell if it was cut.

@@ -6,7 +6,7 @@ use retry_core::driver::Hooks;
 /// How long the latest attempt spent receiving bytes that it had had before, after starting over.
 ///
 /// That takes as long as it needs while it keeps moving. So the transfer times its own stalls, and
-/// the driver keeps this time off the call's clock.
+/// the driver counts this time only towards an explicit deadline.
 #[derive(Default)]
 pub(super) struct Receiving(Mutex<Duration>);
 
@@ -17,7 +17,11 @@ impl Receiving {
 }
 
 impl<T, E> Hooks<T, E> for &Receiving {
-    fn time_off(&self) -> Option<Duration> {
-        Some(*self.time())
+    fn times_own_stalls(&self) -> bool {
+        true
+    }
+
+    fn time_off(&self) -> Duration {
+        *self.time()
     }
 }

@@ -167,29 +167,30 @@ impl<'a> Transfer<'a> {
         self.read_within(self.stall, None).await
     }
 
-    /// `limit` bounds the wait for each chunk.
+    /// `limit` bounds the wait for the first chunk.
     async fn read_within(
         &mut self,
-        limit: Duration,
+        mut limit: Duration,
         receiving: Option<&Receiving>,
     ) -> Result<Option<Bytes>, ApiError> {
         let Some(mut response) = self.response.take() else { return Ok(None) };
         loop {
             let began = Instant::now();
-            let chunk = match timeout(limit, response.chunk()).await {
-                Ok(Ok(Some(chunk))) => chunk,
-                // With every byte in hand, it does not matter how the response ends.
-                _ if self.total == Some(self.position) => return Ok(None),
-                Ok(Ok(None)) if self.total.is_none() => return Ok(None),
-                Ok(Ok(None)) => {
-                    return Err(ApiError::new(
-                        Failure::transient(Kind::Network),
-                        Some("the response ended early".into()),
-                    ));
-                }
-                Ok(Err(error)) => return Err(ApiError::transport(error.into(), false)),
-                Err(_) => return Err(stalled()),
-            };
+            let chunk =
+                match timeout(std::mem::replace(&mut limit, self.stall), response.chunk()).await {
+                    Ok(Ok(Some(chunk))) => chunk,
+                    // With every byte in hand, it does not matter how the response ends.
+                    _ if self.total == Some(self.position) => return Ok(None),
+                    Ok(Ok(None)) if self.total.is_none() => return Ok(None),
+                    Ok(Ok(None)) => {
+                        return Err(ApiError::new(
+                            Failure::transient(Kind::Network),
+                            Some("the response ended early".into()),
+                        ));
+                    }
+                    Ok(Err(error)) => return Err(ApiError::transport(error.into(), false)),
+                    Err(_) => return Err(stalled()),
+                };
             self.position += chunk.len() as u64;
             if self.end.is_some_and(|end| self.position > end) {
                 return Err(invalid("the server sent more than the range that it announced"));
