@@ -1,7 +1,6 @@
 //! One attempt of the API client: send, read the whole body, decode.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -46,19 +45,23 @@ impl<T> Operation for Exchange<'_, T> {
             None => {
                 let Some(sending) = &mut this.sending else { return Poll::Pending };
                 let response = ready!(sending.as_mut().poll(cx))?;
-                this.reading.insert(Reading::new(this.sender.client.clone(), response)?)
+                this.reading.insert(Reading::new(&this.sender.client, response)?)
             }
         };
-        ready!(reading.poll_body(cx))?;
-        Poll::Ready((this.decode)(&mut reading.head).map_err(|error| reading.fail(invalid(error))))
+        let client = &this.sender.client;
+        ready!(reading.poll_body(client, cx))?;
+        Poll::Ready(
+            (this.decode)(&mut reading.head).map_err(|error| reading.fail(client, invalid(error))),
+        )
     }
 
     fn end_attempt(mut self: Pin<&mut Self>) {
         (self.sending, self.reading) = (None, None);
     }
 
-    fn salvage(mut self: Pin<&mut Self>) -> Option<Result<T, ApiError>> {
-        Some(Err(self.reading.as_mut()?.fail(ApiError::new(Failure::timeout(), None))))
+    fn salvage(self: Pin<&mut Self>) -> Option<Result<T, ApiError>> {
+        let Self { reading, sender, .. } = self.get_mut();
+        Some(Err(reading.as_mut()?.fail(&sender.client, ApiError::new(Failure::timeout(), None))))
     }
 
     fn obstacle(&self) -> Option<StopReason> {
@@ -72,7 +75,6 @@ pub(super) fn invalid(cause: impl Into<BoxError>) -> ApiError {
 
 /// A response whose head has arrived.
 pub(super) struct Reading {
-    client: Arc<Inner>,
     head: http::Response<Bytes>,
     /// The failure that the status stands for.
     refusal: Option<Failure>,
@@ -82,7 +84,7 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub fn new(client: Arc<Inner>, mut response: Response) -> Result<Self, ApiError> {
+    pub fn new(client: &Inner, mut response: Response) -> Result<Self, ApiError> {
         let (status, length) = (response.status(), response.content_length());
         let mut head = http::Response::new(Bytes::new());
         (*head.status_mut(), *head.headers_mut()) =
@@ -92,15 +94,19 @@ impl Reading {
         let refusal = client.shared.rules.classify_status(status, head.headers()).or(unusable);
         let body = Box::pin(response.bytes_stream());
         let collector = Collector::new(client.limits, refusal.is_none(), length);
-        let mut reading = Self { client, head, refusal, body, collector: None };
+        let mut reading = Self { head, refusal, body, collector: None };
         match collector {
             Ok(collector) => Ok(Self { collector: Some(collector), ..reading }),
-            Err(too_large) => Err(reading.fail(invalid(too_large))),
+            Err(too_large) => Err(reading.fail(client, invalid(too_large))),
         }
     }
 
     /// Reads to the end. Only a whole body with a success status is `Ok`.
-    pub fn poll_body(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), ApiError>> {
+    pub fn poll_body(
+        &mut self,
+        client: &Inner,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), ApiError>> {
         let trouble = loop {
             match (ready!(self.body.as_mut().poll_next(cx)), &mut self.collector) {
                 (Some(Ok(chunk)), Some(collector)) => match collector.push(chunk) {
@@ -112,14 +118,14 @@ impl Reading {
             }
         };
         self.keep_body();
-        Poll::Ready(trouble.map_or(Ok(()), |trouble| Err(self.fail(trouble))))
+        Poll::Ready(trouble.map_or(Ok(()), |trouble| Err(self.fail(client, trouble))))
     }
 
     /// Once an error status has arrived it decides alone, whatever becomes of its body.
-    pub fn fail(&mut self, trouble: ApiError) -> ApiError {
+    pub fn fail(&mut self, client: &Inner, trouble: ApiError) -> ApiError {
         self.keep_body();
         let error = self.refusal.map_or(trouble, |refusal| ApiError::new(refusal, None));
-        error.with_response(std::mem::take(&mut self.head), &self.client.request_id)
+        error.with_response(std::mem::take(&mut self.head), &client.request_id)
     }
 
     fn keep_body(&mut self) {

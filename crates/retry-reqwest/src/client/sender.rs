@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::future::Either;
+use futures_util::FutureExt;
 use http::{Extensions, HeaderMap};
 use reqwest::{Request, RequestBuilder, Response};
 use reqwest_middleware::Next;
@@ -49,13 +49,13 @@ impl<'a> Sender<'a> {
         let spare = self.request.as_ref().filter(|_| self.repeats).and_then(Request::try_clone);
         let mut request = std::mem::replace(&mut self.request, spare).expect("a request to send");
         request.headers_mut().extend(extra);
+        let Some(rebuild) = &mut self.rebuild else { return execute(&self.client, request) };
         let client = self.client.clone();
-        let Some(rebuild) = &mut self.rebuild else { return Box::pin(execute(client, request)) };
         let builder = RequestBuilder::from_parts(client.http.as_ref().clone(), request);
         let finishing = rebuild(builder, attempt());
         Box::pin(async move {
             let request = finishing.await.map_err(unfinished)?.build().map_err(ApiError::unsent)?;
-            execute(client, request).await
+            execute(&client, request).await
         })
     }
 }
@@ -68,24 +68,38 @@ fn unfinished(error: BoxError) -> ApiError {
     }
 }
 
-async fn execute(client: Arc<Inner>, request: Request) -> Result<Response, ApiError> {
-    let (mut extensions, mut redirected) = (Extensions::new(), false);
-    let response = {
-        let mut response = pin!(if client.has_middleware {
-            extensions.insert(AlreadyRetried);
-            Either::Left(client.http.execute_with_extensions(request, &mut extensions))
-        } else {
-            Either::Right(async { Ok(client.http.as_ref().execute(request).await?) })
-        });
-        poll_fn(|cx| {
-            let (poll, now) = noting_redirects(|| response.as_mut().poll(cx));
-            redirected |= now;
-            poll
-        })
-        .await
-    };
-    let first_hop = !redirected && extensions.get::<Reached>().is_none();
-    response.map_err(|error| ApiError::transport(error, first_hop))
+/// Without middleware the future is far smaller, and holds neither the client nor the request.
+fn execute(
+    client: &Arc<Inner>,
+    request: Request,
+) -> BoxFuture<'static, Result<Response, ApiError>> {
+    if !client.has_middleware {
+        return Box::pin(watch(client.http.as_ref().execute(request)).map(
+            |(response, redirected)| {
+                response.map_err(|error| ApiError::transport(error.into(), !redirected))
+            },
+        ));
+    }
+    let client = client.clone();
+    Box::pin(async move {
+        let mut extensions = Extensions::new();
+        extensions.insert(AlreadyRetried);
+        let (response, redirected) =
+            watch(client.http.execute_with_extensions(request, &mut extensions)).await;
+        let first_hop = !redirected && extensions.get::<Reached>().is_none();
+        response.map_err(|error| ApiError::transport(error, first_hop))
+    })
+}
+
+/// Also says whether the request was redirected.
+async fn watch<F: Future>(request: F) -> (F::Output, bool) {
+    let (mut request, mut redirected) = (pin!(request), false);
+    poll_fn(|cx| {
+        let (poll, now) = noting_redirects(|| request.as_mut().poll(cx));
+        redirected |= now;
+        poll.map(|output| (output, redirected))
+    })
+    .await
 }
 
 /// An extension which says that a request of this attempt may have reached the server.

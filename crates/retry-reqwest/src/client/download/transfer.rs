@@ -153,11 +153,14 @@ impl<'a> Transfer<'a> {
     }
 
     async fn refusal(&mut self, response: Response, limit: Duration) -> ApiError {
-        match Reading::new(self.sender.client.clone(), response) {
-            Ok(mut reading) => match timeout(limit, poll_fn(|cx| reading.poll_body(cx))).await {
-                Ok(Err(error)) => error,
-                _ => reading.fail(stalled()),
-            },
+        let client = &self.sender.client;
+        match Reading::new(client, response) {
+            Ok(mut reading) => {
+                match timeout(limit, poll_fn(|cx| reading.poll_body(client, cx))).await {
+                    Ok(Err(error)) => error,
+                    _ => reading.fail(client, stalled()),
+                }
+            }
             Err(error) => error,
         }
     }
