@@ -10,6 +10,8 @@ use anyhow::{Context as _, Result, ensure};
 
 const ROUNDS: usize = 101;
 const ROUND: Duration = Duration::from_micros(500);
+/// Threads and sockets are noisier, so it takes more rounds to find a quiet one.
+const NOISY_ROUNDS: usize = 601;
 /// Callgrind counts a loop of each length, and the difference leaves out the set-up.
 const LOOPS: [u64; 2] = [200, 1200];
 
@@ -108,13 +110,13 @@ impl Bench {
         }
         self.begin(title).then(|| {
             let instructions = count_instructions(title, cases.len()).expect("callgrind");
-            measure(cases, Some(instructions), ROUND)
+            measure(cases, Some(instructions), ROUNDS)
         })
     }
 
     /// Times cases that use threads or sockets, which callgrind would distort.
     pub fn timed_table(&self, title: &str, cases: Vec<Case<'_>>) -> Option<Costs> {
-        self.begin(title).then(|| measure(cases, None, ROUND * 10))
+        self.begin(title).then(|| measure(cases, None, NOISY_ROUNDS))
     }
 
     pub fn at_most(&mut self, what: &str, ours: f64, limit: f64) {
@@ -131,17 +133,20 @@ impl Bench {
     }
 }
 
-fn measure(mut cases: Vec<Case<'_>>, instructions: Option<Vec<f64>>, round: Duration) -> Costs {
+fn measure(mut cases: Vec<Case<'_>>, instructions: Option<Vec<f64>>, rounds: usize) -> Costs {
     let lengths = Vec::from_iter(cases.iter_mut().map(|case| {
         let mut lengths = (0..24).map(|power| 1 << power);
         lengths
             .find(|&calls| {
-                case.time(calls).min(case.time(calls)) * calls as f64 >= round.as_nanos() as f64
+                // A hiccup must not pass for a long enough round.
+                (0..5).all(|_| case.time(calls) * calls as f64 >= ROUND.as_nanos() as f64)
             })
             .unwrap_or(1 << 24)
     }));
     let mut costs = vec![Cost { nanos: f64::MAX, ..Cost::default() }; cases.len()];
-    for index in (0..cases.len()).cycle().take(ROUNDS * cases.len()) {
+    for index in (0..cases.len()).cycle().take(rounds * cases.len()) {
+        // Otherwise a case would pay for the state in which the last one left the heap.
+        (cases[index].run)(2);
         costs[index].nanos = costs[index].nanos.min(cases[index].time(lengths[index]));
     }
     for (index, case) in cases.iter_mut().enumerate() {

@@ -16,7 +16,7 @@ use tokio::runtime::Runtime;
 use tower::{Layer, Service, service_fn};
 
 use crate::harness::{Bench, Case, drive};
-use crate::work::{Error, tower_case, tower_policy};
+use crate::work::{Error, TIMEOUT, tower_case, tower_policy};
 
 const URL: &str = "https://api.example.com/v1/users/7?fields=name";
 
@@ -138,6 +138,14 @@ pub fn loopback(bench: &mut Bench, runtime: &Runtime) {
             Case::plain("bare reqwest", || {
                 runtime.block_on(async { bare.get(&url).send().await?.bytes().await })
             }),
+            Case::plain("floor: a timeout, and a spare copy of the request", || {
+                let exchange = async {
+                    let request = bare.get(&url).build()?;
+                    let _spare = black_box(request.try_clone());
+                    bare.execute(request).await?.bytes().await
+                };
+                anyhow::Ok(runtime.block_on(tokio::time::timeout(TIMEOUT, exchange))??)
+            }),
             Case::plain("ours", || runtime.block_on(api.get(&url).bytes())),
         ];
         let Some(costs) = bench.timed_table(title, cases) else { continue };
@@ -149,10 +157,14 @@ pub fn loopback(bench: &mut Bench, runtime: &Runtime) {
         return;
     }
     println!(
-        "| Size | reqwest and a plain file, MB/s | Ours, MB/s | Our peak heap, KiB |\n|---|---|---|---|"
+        "| Size, runtime | reqwest and a plain file, MB/s | Ours, MB/s | Our peak heap, KiB |\n|---|---|---|---|"
     );
     let dir = tempfile::tempdir().expect("a directory");
-    for megabytes in [100, 1000] {
+    let threads = Runtime::new().expect("a runtime");
+    for (megabytes, threaded) in [(100, false), (1000, false), (1000, true)] {
+        let (runtime, flavour) =
+            if threaded { (&threads, "multi-thread") } else { (runtime, "one thread") };
+        let _serves_too = runtime.enter();
         let reply =
             Reply::ok(vec![b'x'; 1_000_000]).ending(Ending::Repeat(megabytes, Duration::ZERO));
         let (server, path) = (Server::script([reply]), dir.path().join("file"));
@@ -179,8 +191,10 @@ pub fn loopback(bench: &mut Bench, runtime: &Runtime) {
         let download = || {
             Ok(runtime.block_on(api.get(server.url("/")).download_to(&path, |_| ())).map(drop)?)
         };
-        let (ours, heap) =
-            (speed(&download), crate::heap::measure(|| download().expect("a download")).peak_bytes);
-        println!("| {megabytes} MB | {theirs:.0} | {ours:.0} | {} |", heap >> 10);
+        let ours = speed(&download);
+        // Only this thread's heap is counted.
+        let heap = (!threaded).then(|| crate::heap::measure(|| download().expect("a download")));
+        let heap = heap.map(|heap| (heap.peak_bytes >> 10).to_string()).unwrap_or_default();
+        println!("| {megabytes} MB, {flavour} | {theirs:.0} | {ours:.0} | {heap} |");
     }
 }
