@@ -144,10 +144,12 @@ fn measure(mut cases: Vec<Case<'_>>, instructions: Option<Vec<f64>>, rounds: usi
             .unwrap_or(1 << 24)
     }));
     let mut costs = vec![Cost { nanos: f64::MAX, ..Cost::default() }; cases.len()];
-    for index in (0..cases.len()).cycle().take(rounds * cases.len()) {
-        // Otherwise a case would pay for the state in which the last one left the heap.
-        (cases[index].run)(2);
-        costs[index].nanos = costs[index].nanos.min(cases[index].time(lengths[index]));
+    for round in 0..rounds {
+        for ((case, cost), &calls) in cases.iter_mut().zip(&mut costs).zip(&lengths) {
+            // Otherwise a case would pay for the state in which the last one left the heap.
+            (case.run)(2);
+            cost.nanos = cost.nanos.min(deeper(round % ROUNDS, &mut || case.time(calls)));
+        }
     }
     for (index, case) in cases.iter_mut().enumerate() {
         let allocations = crate::heap::measure(|| (case.run)(lengths[index])).allocations;
@@ -179,6 +181,13 @@ fn measure(mut cases: Vec<Case<'_>>, instructions: Option<Vec<f64>>, rounds: usi
         (case.name, above)
     });
     Costs(rows.collect())
+}
+
+/// Runs `work` further down the stack. Where the stack happens to begin differs from process to
+/// process, and can slow one case by tens of nanoseconds in every round.
+#[inline(never)]
+fn deeper(frames: usize, work: &mut dyn FnMut() -> f64) -> f64 {
+    black_box(if frames == 0 { work() } else { deeper(frames - 1, work) })
 }
 
 /// Callgrind writes a profile each time this is entered.

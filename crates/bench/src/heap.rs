@@ -19,6 +19,17 @@ pub fn measure(work: impl FnOnce()) -> Usage {
     USAGE.take().expect("measurements do not nest")
 }
 
+/// From here on glibc keeps the pages that are freed. Left to itself, it returns large blocks by
+/// chance of their place in the heap, and whichever case that hits pays for thousands of page faults.
+pub fn keep_freed_pages() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, i32::MAX)]
+    {
+        // SAFETY: `mallopt` takes the allocator's lock, and only changes its thresholds.
+        assert_eq!(unsafe { libc::mallopt(setting, bytes) }, 1);
+    }
+}
+
 #[inline]
 fn note(allocations: u64, bytes: i64) {
     if let Some(so_far) = USAGE.get() {

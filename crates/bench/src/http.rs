@@ -126,6 +126,7 @@ pub fn loopback(bench: &mut Bench, runtime: &Runtime) {
     if bench.counting {
         return;
     }
+    crate::heap::keep_freed_pages();
     let bare = reqwest::Client::builder().no_proxy().build().expect("a client");
     let api = ApiClient::builder().http(|http| http.no_proxy()).build().expect("a client");
     for (bytes, title) in
