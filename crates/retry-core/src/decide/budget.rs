@@ -121,7 +121,7 @@ impl Budget {
         self.state.get() | self.streak.failures() == 0
     }
 
-    #[cold]
+    #[cfg_attr(not(target_os = "none"), cold, inline(never))]
     pub(crate) fn on_success(&self, stake: Stake, after_timeout: bool) {
         if self.is_healthy() {
             return;

@@ -1,7 +1,7 @@
 //! Attempt, classify, wait: the one loop. Every front end on every runtime polls this.
 //!
-//! A first attempt that succeeds is inlined into the caller, where most of it folds away. The
-//! rest stays out of line, so that it costs that path no registers.
+//! A first attempt that succeeds or is pending is inlined into the caller, where most of it folds
+//! away. The rest stays out of line, so that it costs that path no registers.
 
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
@@ -14,7 +14,7 @@ use crate::decide::report::StopReason;
 /// Firmware leaves out the specialised paths, and inlines only what then has one caller, to save flash.
 const FOR_SPEED: bool = cfg!(not(target_os = "none"));
 
-/// What a first poll leaves to the code that is out of line, apart from a plain error.
+/// A first poll that gave neither a success nor an error.
 enum Rest<T, E> {
     /// An `Ok` value that was classified as something other than a success.
     Setback(Result<T, E>, Verdict),

@@ -22,8 +22,7 @@ where
     R: Finish<Op::Value, Op::Error>,
 {
     /// Decides after any poll of the operation. `None` means that a wait has begun.
-    #[cfg_attr(not(target_os = "none"), inline(never))]
-    #[cfg_attr(target_os = "none", inline(always))]
+    #[inline(always)]
     pub(super) fn conclude(
         mut self,
         polled: Polled<Op>,

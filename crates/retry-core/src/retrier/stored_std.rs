@@ -28,8 +28,7 @@ impl SharedBudget {
     pub(super) fn to_refill(&self) -> Option<&Budget> {
         match &self.counted {
             Some(budget) if budget.is_healthy() => None,
-            Some(budget) => Some(budget),
-            None => self.borrowed.filter(|budget| !budget.is_healthy()),
+            _ => self.get(),
         }
     }
 
