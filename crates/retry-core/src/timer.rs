@@ -80,7 +80,8 @@ impl<T: Timer> Clock for T {
         self.now()
     }
 
-    #[inline(always)]
+    // One copy serves every call on this timer.
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn poll_until(
         &self,
         end: Instant,
