@@ -11,6 +11,8 @@ pub fn coverage(sh: &Shell) -> Result<()> {
     require("cargo-llvm-cov", "cargo install --locked cargo-llvm-cov")?;
     let (skip, json) =
         (crate::NOT_TESTED.map(|name| ["--exclude", name]).concat(), "target/coverage.json");
+    // `--no-report` keeps the data of earlier runs, which would count lines that are gone.
+    cmd!(sh, "cargo llvm-cov clean --workspace").run()?;
     // This builds no examples, so it skips the tests that run one.
     cmd!(sh, "cargo llvm-cov --workspace {skip...} --no-report -- --skip fetch_").run()?;
     cmd!(sh, "cargo llvm-cov report --json --summary-only --output-path {json}").run()?;

@@ -38,5 +38,8 @@ fn std_instants_convert_both_ways() {
     for instant in [earlier, now, later] {
         assert_eq!(Instant::from(instant).to_std(), instant);
     }
+    let centuries = |count: u64| now + secs(count * 3_155_760_000);
+    assert_eq!(Instant::from(centuries(4)).to_std(), centuries(4));
+    assert_eq!(Instant::from(centuries(6)), Instant::MAX);
     assert!(Instant::MAX.to_std() > later && T0.to_std() < later);
 }
