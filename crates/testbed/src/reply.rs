@@ -45,6 +45,8 @@ pub enum Ending {
     Cut,
     /// Repeats the body this many times, with a pause before each.
     Repeat(usize, Duration),
+    /// Sends the body, pauses, and sends it once more.
+    Twice(Duration),
 }
 
 impl Reply {
@@ -95,6 +97,10 @@ pub(crate) fn response(
             // The pause lets what came before reach the client.
             let cut = stream::once(tokio::time::sleep(Duration::from_millis(20)));
             Some(first.chain(cut.map(|()| Err(io::Error::other("cut")))).boxed())
+        }
+        Ending::Twice(pause) => {
+            let (pause, again) = (stream::once(tokio::time::sleep(pause)), body.clone());
+            Some(first.chain(pause.map(move |()| Ok(again.clone()))).boxed())
         }
         Ending::Repeat(times, pause) => {
             let chunks = stream::repeat(body.clone()).take(times).then(move |chunk| async move {

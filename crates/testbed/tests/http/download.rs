@@ -196,6 +196,19 @@ async fn a_slow_download_outlasts_the_timeout_even_when_it_starts_over() {
 }
 
 #[tokio::test]
+async fn a_restart_that_begins_late_has_the_whole_timeout_between_chunks() {
+    let reply = |body, ending| Reply::ok(body).header("content-length", 4).ending(ending);
+    let server = Server::script([reply("aba", Ending::Cut), reply("ab", Ending::Twice(secs(2)))]);
+    // The restart spends two of its three seconds before it is sent.
+    let api = api(QUICK.max_attempts(2).attempt_timeout(secs(3)));
+    let request = api.get(server.url("/")).rebuild(|request, attempt| async move {
+        tokio::time::sleep(secs(if attempt.number() == 1 { 0 } else { 2 })).await;
+        Ok(request)
+    });
+    assert_eq!((save(request).await.1, server.count()), (vec!["abab".into()], 2));
+}
+
+#[tokio::test]
 async fn a_deadline_ends_a_restart_that_only_drips() {
     let whole = |reply: Reply| reply.header("content-length", 10_000);
     let first = whole(Reply::ok("a".repeat(9000))).ending(Ending::Cut);
