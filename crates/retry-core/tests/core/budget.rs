@@ -113,6 +113,17 @@ fn a_ratio_acts_as_written() {
 }
 
 #[test]
+fn a_success_restores_the_last_thousandth_during_a_run_of_failures() {
+    let budget = Budget::new().refill(0.999);
+    fail(&budget, EXACT.max_attempts(2), DOWN);
+    succeed(&budget);
+    let mut machine = waiting(&budget, EXACT, DOWN);
+    assert_eq!(budget.tokens(), 9.999);
+    let _ = machine.on_success(T0 + secs(1));
+    assert_eq!(budget.tokens(), 10.0);
+}
+
+#[test]
 fn clones_share_a_budget_that_drains_and_refills() {
     let (retrier, _) = mock(EXACT);
     let outage = |retrier: &Retrier<MockTimer, _>| {

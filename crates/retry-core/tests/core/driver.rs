@@ -173,18 +173,24 @@ fn a_failed_call_reads_the_clock_only_to_decide() {
     #[derive(Clone, Default)]
     struct Counting(Rc<Cell<u32>>);
     impl Timer for Counting {
-        type Sleep = std::future::Pending<()>;
+        type Sleep = std::future::Ready<()>;
         fn now(&self) -> Instant {
             self.0.set(self.0.get() + 1);
             T0
         }
         fn sleep_until(&self, _: Instant) -> Self::Sleep {
-            pending()
+            ready(())
         }
     }
     let timer = Counting::default();
     assert!(block_on(retry_on(timer.clone(), 1, down).when(|_| false)).is_err());
-    assert_eq!(timer.0.get(), 1);
+    assert_eq!(timer.0.take(), 1);
+
+    // With no time limit, neither beginning an attempt nor describing it needs the time.
+    let retrier = Retrier::new(EXACT, timer.clone(), 1);
+    let call = retrier.run_with(|_| ready(Err::<(), _>(std::io::Error::other("down"))));
+    assert!(block_on(call).is_err());
+    assert_eq!(timer.0.take(), 3);
 }
 
 #[test]

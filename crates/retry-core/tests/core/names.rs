@@ -81,4 +81,9 @@ fn debug_output_shows_the_state_and_needs_nothing_of_the_parameters() {
         format!("{:?} {guarded:?} {stream:?}", retrier.run(pending::<io::Result<()>>)),
         "Call { attempts: 0, .. } Guarded { admitted: true, .. } Reconnect { connected: false, .. }"
     );
+    let mut call = retrier.call();
+    assert!(
+        pollster::block_on(call.attempt(async { Err::<(), _>(io::Error::other("")) })).is_none()
+    );
+    assert_eq!(format!("{call:?}"), "Call { attempts: 1, .. }");
 }

@@ -88,10 +88,10 @@ fn tracing_tells_the_story_at_the_right_levels() {
     assert!(!log.contains("SECRET") && !traced(Tracing::new("db")).contains("resend_count"));
 }
 
-#[test]
-fn metrics_count_each_event() {
+/// Each series that `work` records, with its labels and its count, in order.
+fn series(work: impl FnOnce()) -> Vec<String> {
     let recorder = DebuggingRecorder::new();
-    metrics::with_local_recorder(&recorder, || eventful(Metrics::new("db")));
+    metrics::with_local_recorder(&recorder, work);
     let recorded =
         recorder.snapshotter().snapshot().into_vec().into_iter().map(|(key, _, _, value)| {
             let labels = Vec::from_iter(key.key().labels().map(metrics::Label::value)).join(",");
@@ -102,6 +102,11 @@ fn metrics_count_each_event() {
             };
             format!("{} {labels} {count}", key.key().name())
         });
+    Vec::from_iter(std::collections::BTreeSet::from_iter(recorded))
+}
+
+#[test]
+fn metrics_count_each_event() {
     // Four tokens cover four of the five parallel calls. The fifth is postponed, and so makes two attempts.
     let expected = [
         "retry.attempts db 19",
@@ -119,5 +124,15 @@ fn metrics_count_each_event() {
         "retry.postponements db 1",
         "retry.wait.duration db 9",
     ];
-    assert_eq!(Vec::from_iter(std::collections::BTreeSet::from_iter(recorded)), expected);
+    assert_eq!(series(|| eventful(Metrics::new("db"))), expected);
+}
+
+#[test]
+fn metrics_count_an_error_that_no_classifier_knows() {
+    let (retrier, metrics) = (mock(EXACT).0, Metrics::new("db"));
+    assert_eq!(format!("{metrics:?}"), "Metrics(\"db\")");
+    let recorded = series(|| _ = block_on(retrier.run(down).observe(metrics).detailed()));
+    for line in ["retry.calls db,attempts,unknown 1", "retry.failures db,unknown 3"] {
+        assert!(recorded.contains(&line.into()), "{line:?} is not in {recorded:?}");
+    }
 }
