@@ -2,20 +2,25 @@
 
 mod breaker;
 mod budget;
+mod cancelling;
 mod config;
 mod driver;
 mod hints;
 mod model;
 mod names;
+mod observers;
 mod polling;
 mod properties;
 mod reconnect;
 mod results;
 mod schedule;
+mod seeds;
 mod service;
 mod telemetry;
 mod time;
+mod timer_use;
 
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use retry_core::*;
@@ -45,4 +50,8 @@ fn mock<E>(policy: Policy) -> (Retrier<MockTimer, E>, MockTimer) {
 
 async fn down() -> Result<(), &'static str> {
     Err("down")
+}
+
+fn poll<F: Future + ?Sized>(future: std::pin::Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
 }

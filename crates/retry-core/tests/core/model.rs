@@ -8,7 +8,6 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
 
 use super::*;
 
@@ -164,7 +163,7 @@ fn check(seed: u64) -> Option<StopReason> {
         }
         cancelled.set(poll >= cancel_at);
         let before = (server.attempts.borrow().len(), heard.lock().unwrap().failures);
-        let polled = call.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        let polled = super::poll(call.as_mut());
         let heard = heard.lock().unwrap();
         assert!(
             shell != 0 || server.attempts.borrow().len() <= 1,

@@ -43,3 +43,12 @@ fn std_instants_convert_both_ways() {
     assert_eq!(Instant::from(centuries(6)), Instant::MAX);
     assert!(Instant::MAX.to_std() > later && T0.to_std() < later);
 }
+
+#[test]
+fn two_mock_sleeps_with_one_end_are_both_kept() {
+    let timer = MockTimer::manual();
+    let (mut first, mut second) = (Box::pin(timer.sleep(secs(1))), Box::pin(timer.sleep(secs(1))));
+    assert!(poll(first.as_mut()).is_pending() && poll(second.as_mut()).is_pending());
+    drop(first);
+    assert_eq!(timer.next_wake(), Some(secs(1)));
+}
