@@ -3,6 +3,7 @@
 mod browser;
 mod embedded;
 mod features;
+mod minimum;
 mod package;
 mod proof;
 mod tools;
@@ -47,6 +48,10 @@ enum Task {
     TestEmbedded,
     /// Check each feature alone, the minimum Rust version, and the dependency trees
     TestFeatures,
+    /// Build with the lowest version of each dependency that the manifests allow
+    TestMinimumVersions,
+    /// Run the transport tests with native-tls and hickory turned on in reqwest
+    TestBackends,
     /// Package the published crates, and run a consumer from the packages and from git
     Package,
     /// Measure line coverage, and exit 1 below the targets
@@ -95,6 +100,11 @@ fn main() -> Result<()> {
             Ok(cmd!(sh, "cargo test --workspace {skip...}").run()?)
         }
         Task::TestFeatures => features::test(sh),
+        Task::TestMinimumVersions => minimum::test(sh),
+        Task::TestBackends => {
+            Ok(cmd!(sh, "cargo test -p testbed --test http --features backends connecting::")
+                .run()?)
+        }
         Task::Package => package::test(sh),
         Task::Coverage => proof::coverage(sh),
         Task::Mutants { args } => proof::mutants(sh, &args),

@@ -55,6 +55,7 @@ fn step(step: &str, number: usize) -> Reply {
     match twist {
         "stall" => reply.ending(Ending::Stall),
         "cut" => reply.ending(Ending::Cut),
+        "huge" => reply.body("").header("content-length", 1 << 30),
         "html" => reply.body("<html>"),
         "hint" => reply.header("retry-after", 1),
         "long-hint" => reply.header("retry-after", 20),

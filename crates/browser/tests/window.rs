@@ -75,6 +75,12 @@ async fn the_rules_are_the_same_as_anywhere() {
 }
 
 #[wasm_bindgen_test]
+async fn a_head_has_no_body_to_be_too_large() {
+    let response = api(QUICK).head(Script::new("200-huge").0).response().await.unwrap();
+    assert_eq!(response.headers()["content-length"], "1073741824");
+}
+
+#[wasm_bindgen_test]
 async fn an_error_carries_what_the_server_exposes() {
     let script = Script::new("503");
     let error = api(QUICK).post(&script.0).mark(Mark::IdempotencyKey).text().await.unwrap_err();

@@ -4,9 +4,10 @@
 
 use std::time::UNIX_EPOCH;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use retry_core::{Failure, Instant, Step};
-use retry_http::{Config, ContentRange, Entity, Envelope, parse_hint};
+use retry_http::front_end::{ContentRange, Decision, Download, DownloadOptions, Head};
+use retry_http::{Config, Envelope, parse_hint};
 
 const HEADERS: [&str; 8] = [
     "retry-after",
@@ -28,8 +29,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let headers = HeaderMap::from_iter(headers);
     let hint = parse_hint(&headers, || UNIX_EPOCH);
     Envelope::parse(&headers, bytes.rsplit(|&byte| byte == b'\n').next().unwrap_or_default());
-    if let Some(range) = Entity::of(&headers).and_then(|entity| entity.continued_by(1, &headers)) {
-        assert!(range.start == 1 && Some(range.end) <= range.total);
+    let mut download = Download::new(DownloadOptions { is_get: true, ..Default::default() });
+    for status in [StatusCode::OK, StatusCode::PARTIAL_CONTENT] {
+        let decision =
+            download.on_reply(&Head { status, headers: &headers, url: "", failure: None });
+        if matches!(decision, Decision::Append | Decision::Replace) && download.on_bytes(1).is_ok()
+        {
+            assert!(download.length().is_none_or(|length| download.position() <= length));
+        }
     }
 
     let Ok(text) = std::str::from_utf8(bytes) else { return };

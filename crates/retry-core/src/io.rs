@@ -3,6 +3,14 @@ use std::io::{Error, ErrorKind};
 use crate::decide::failure::{Failure, Kind};
 use crate::error::Interrupted;
 
+/// "Host is down", "connection dropped on reset" and "no buffer space", which have no `ErrorKind`.
+#[cfg(unix)]
+const NETWORK_CODES: &[i32] = &[libc::EHOSTDOWN, libc::ENETRESET, libc::ENOBUFS];
+#[cfg(windows)]
+const NETWORK_CODES: &[i32] = &[10064, 10052, 10055];
+#[cfg(not(any(unix, windows)))]
+const NETWORK_CODES: &[i32] = &[];
+
 /// Classifies an [`io::Error`](Error): timeouts and broken or refused connections are retried.
 ///
 /// An error of an unfamiliar kind is not retried, unless it wraps an `io::Error` that is.
@@ -11,6 +19,9 @@ pub fn classify_io(error: &Error) -> Failure {
     let inner = error.get_ref();
     if let Some(interrupted) = inner.and_then(|inner| inner.downcast_ref::<crate::Interrupted>()) {
         return Failure::permanent(interrupted.kind().unwrap_or(Kind::Unknown));
+    }
+    if error.raw_os_error().is_some_and(|code| NETWORK_CODES.contains(&code)) {
+        return Failure::transient(Kind::Network);
     }
     match error.kind() {
         // A socket's read or write timeout is `WouldBlock` on Unix.

@@ -81,7 +81,7 @@ pub use decide::policy::Policy;
 pub use decide::progress::Attempt;
 pub use decide::report::{Report, StopReason};
 pub use decide::schedule::Schedule;
-pub use decide::setting::InvalidSetting;
+pub use decide::setting::{InvalidSetting, UnknownName};
 pub use decide::time::{Instant, millis, secs};
 pub use error::{Failed, Interrupted};
 #[cfg(feature = "std")]

@@ -1,5 +1,5 @@
 use std::error::Error;
-use std::fmt;
+use std::{fmt, io};
 
 use bytes::Bytes;
 
@@ -25,6 +25,16 @@ impl BodyLimits {
     /// An error's body is cut here, and the response keeps its status.
     pub const fn error(self, bytes: usize) -> Self {
         Self { error: bytes, ..self }
+    }
+
+    /// The limit on a success's body.
+    pub const fn get_success(&self) -> usize {
+        self.success
+    }
+
+    /// The limit on an error's body.
+    pub const fn get_error(&self) -> usize {
+        self.error
     }
 }
 
@@ -68,6 +78,15 @@ impl Collector {
             self.joined.extend_from_slice(&chunk);
         }
         if fits { Ok(()) } else { Err(TooLarge { limit: self.limit }) }
+    }
+
+    /// Call it when the body ends. It fails if fewer bytes came than were announced, which hyper
+    /// before 1.13.1 lets pass after an HTTP/2 reset.
+    pub fn check_length(&self) -> io::Result<()> {
+        if self.first.len() + self.joined.len() < self.expected {
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the response ended early"));
+        }
+        Ok(())
     }
 
     /// What has been kept.

@@ -1,10 +1,14 @@
 //! Rules in files, and the one file that holds a client's policy, budget and rules.
 
+use std::fmt;
+use std::ops::RangeInclusive;
+
 use http::Method;
 use retry_core::config::{Setting, Settings, Table, Value};
 use retry_core::{Budget, Policy, serde_through_settings};
 
-use crate::rules::{Rules, Statuses};
+use crate::rules::Rules;
+use crate::sets::{Methods, Statuses};
 
 /// A policy file: a policy's keys at the top, then a `budget` table and an `http` table.
 ///
@@ -36,12 +40,27 @@ impl Default for Config {
     }
 }
 
+/// What the file means: the policy's schedule, the budget and the rules.
+impl fmt::Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.policy)?;
+        match &self.budget {
+            Some(budget) => {
+                let (capacity, refill) = (budget.get_capacity(), budget.get_refill());
+                writeln!(f, "budget: {capacity} tokens, and a success earns {refill}")?;
+            }
+            None => writeln!(f, "budget: none")?,
+        }
+        self.rules.fmt(f)
+    }
+}
+
 impl Settings for Config {
     fn read(table: &mut Table) -> Result<Self, String> {
         let policy = Policy::read(table)?;
         let budget = table.take("budget", |setting| match setting.value {
             Value::Table(_) => setting.table().map(Some),
-            _ => Ok(setting.parse::<bool>("a table, true or false")?.then(Budget::new)),
+            _ => Ok(setting.flag("a table, true or false")?.then(Budget::new)),
         })?;
         let rules = table.take("http", Setting::table)?.unwrap_or_default();
         Ok(Self { policy, budget: budget.unwrap_or(Some(Budget::new())), rules })
@@ -49,35 +68,51 @@ impl Settings for Config {
 
     fn write(&self) -> Vec<(&'static str, Value)> {
         let budget = self.budget.as_ref().map_or(Value::Bool(false), Budget::to_value);
-        self.policy
-            .write()
-            .into_iter()
-            .chain([("budget", budget), ("http", self.rules.to_value())])
-            .collect()
+        let tables = [("budget", budget), ("http", self.rules.to_value())];
+        let tables = tables.into_iter().filter(|(_, table)| *table != Value::Table(Vec::new()));
+        self.policy.write().into_iter().chain(tables).collect()
     }
 }
 
-fn method(setting: Setting) -> Result<Method, String> {
-    let method = match &setting.value {
-        Value::Text(name) => name.trim().to_ascii_uppercase().parse().ok(),
-        _ => None,
+/// Reads a list such as `["GET", "PUT"]`, `["*"]` or `["*", "!POST"]`.
+fn methods(setting: Setting) -> Result<Methods, String> {
+    let names = setting.list(|method| {
+        let name = match &method.value {
+            Value::Text(name) => name.to_ascii_uppercase().parse::<Method>().ok(),
+            _ => None,
+        };
+        name.ok_or_else(|| method.refuse("an HTTP method, such as \"GET\", or \"*\""))
+    })?;
+    if !names.iter().any(|name| matches!(name.as_str(), "*" | "ALL" | "ANY")) {
+        return Ok(names.into_iter().collect());
+    }
+    let excepted = names.iter().filter_map(|name| name.as_str().strip_prefix('!')?.parse().ok());
+    Ok(Methods { all_but_listed: true, listed: excepted.collect() })
+}
+
+/// Reads `503`, `5xx` or `500-599`.
+fn status_range(text: &str) -> Option<RangeInclusive<u16>> {
+    let status = |text: &str| text.trim().parse::<http::StatusCode>().ok().map(u16::from);
+    let range = match text.split_once(['-', '–']) {
+        Some((first, last)) => status(first)?..=status(last)?,
+        None if text.trim_end_matches('x').contains('x') => return None,
+        None => status(&text.replace('x', "0"))?..=status(&text.replace('x', "9"))?,
     };
-    method.ok_or_else(|| setting.refuse("an HTTP method, such as \"GET\""))
+    (!range.is_empty()).then_some(range)
 }
 
 fn statuses(setting: Setting) -> Result<Statuses, String> {
-    let statuses =
-        setting.list(|status| status.parse::<http::StatusCode>("a status from 100 to 999"))?;
-    Ok(statuses.into_iter().map(u16::from).collect())
+    let allowed = "a status from 100 to 999, or a range such as \"5xx\" or \"500-504\"";
+    let ranges = setting.list(|status| {
+        status_range(&status.parse::<String>(allowed)?).ok_or_else(|| status.refuse(allowed))
+    })?;
+    Ok(ranges.into_iter().flatten().collect())
 }
 
 impl Settings for Rules {
     fn read(table: &mut Table) -> Result<Self, String> {
-        let presets = [("standard", Self::standard as fn() -> Self), ("opt_in", Self::opt_in)];
-        let preset =
-            table.take("preset", |setting| setting.choice(&presets))?.unwrap_or(Self::standard)();
-        let methods =
-            table.take("methods", |setting| setting.list(method))?.unwrap_or(preset.methods);
+        let preset: Self = table.take("preset", Setting::name)?.unwrap_or_default();
+        let methods = table.take("methods", methods)?.unwrap_or(preset.methods);
         // What the file lists takes a status out of the preset's other list.
         let (always, hinted) = match (
             table.take("statuses", statuses)?,
@@ -97,7 +132,7 @@ impl Settings for Rules {
         };
         let mut flag = |key, default| {
             Ok::<_, String>(
-                table.take(key, |setting| setting.parse("true or false"))?.unwrap_or(default),
+                table.take(key, |setting| setting.flag("true or false"))?.unwrap_or(default),
             )
         };
         Ok(Self {
@@ -110,23 +145,38 @@ impl Settings for Rules {
         })
     }
 
+    /// Names the nearest preset, and then only what differs from it.
     fn write(&self) -> Vec<(&'static str, Value)> {
-        let list = |statuses: &Statuses| {
-            Value::List(statuses.iter().map(|status| Value::Integer(status.into())).collect())
+        let written = Self::PRESETS.map(|name| self.write_over(name));
+        written.into_iter().min_by_key(Vec::len).unwrap_or_default()
+    }
+}
+
+impl Rules {
+    fn write_over(&self, preset_name: &str) -> Vec<(&'static str, Value)> {
+        let preset: Self = preset_name.parse().unwrap_or_default();
+        let statuses = |set: &Statuses| {
+            Value::List(set.iter().map(|status| Value::Integer(status.into())).collect())
         };
-        vec![
-            (
-                "methods",
-                Value::List(
-                    self.methods.iter().map(|method| Value::Text(method.to_string())).collect(),
-                ),
-            ),
-            ("statuses", list(&self.statuses)),
-            ("statuses_with_hint", list(&self.statuses_with_hint)),
-            ("hints", Value::Bool(self.hints)),
-            ("resend_unprocessed", Value::Bool(self.resend_unprocessed)),
-            ("idempotency_keys", Value::Bool(self.idempotency_keys)),
-        ]
+        let methods = |Methods { all_but_listed, listed }: &Methods| {
+            let not = if *all_but_listed { "!" } else { "" };
+            let names = listed.iter().map(|method| format!("{not}{method}"));
+            let all = all_but_listed.then(|| "*".to_owned());
+            Value::List(all.into_iter().chain(names).map(Value::Text).collect())
+        };
+        let keys = |rules: &Self, preset_name: &str| {
+            [
+                ("preset", Value::Text(preset_name.into())),
+                ("methods", methods(&rules.methods)),
+                ("statuses", statuses(&rules.statuses)),
+                ("statuses_with_hint", statuses(&rules.statuses_with_hint)),
+                ("hints", Value::Bool(rules.hints)),
+                ("resend_unprocessed", Value::Bool(rules.resend_unprocessed)),
+                ("idempotency_keys", Value::Bool(rules.idempotency_keys)),
+            ]
+        };
+        let defaults = keys(&preset, Self::PRESETS[0]);
+        keys(self, preset_name).into_iter().filter(|key| !defaults.contains(key)).collect()
     }
 }
 

@@ -20,12 +20,13 @@
 mod collect;
 #[cfg(feature = "serde")]
 mod config;
+mod download;
 mod envelope;
 pub mod front_end;
 mod hint;
 mod origins;
-mod resume;
 mod rules;
+mod sets;
 mod transport;
 
 pub use collect::{BodyLimits, TooLarge};
@@ -33,6 +34,5 @@ pub use collect::{BodyLimits, TooLarge};
 pub use config::Config;
 pub use envelope::Envelope;
 pub use hint::parse_hint;
-pub use resume::{ContentRange, Entity};
 pub use rules::{Eligibility, Mark, Rules};
 pub use transport::classify_error;

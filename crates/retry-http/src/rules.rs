@@ -1,9 +1,11 @@
 use std::fmt;
+use std::str::FromStr;
 
 use http::{HeaderMap, Method, StatusCode};
-use retry_core::{Failure, Jitter, Kind, Policy};
+use retry_core::{Failure, Jitter, Kind, Policy, UnknownName};
 
 use crate::hint::{parse_hint, system_now};
+use crate::sets::{Methods, Statuses};
 
 /// What a request says about itself, as an extension. It overrides its method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ pub enum Eligibility {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Rules {
-    pub(crate) methods: Vec<Method>,
+    pub(crate) methods: Methods,
     pub(crate) statuses: Statuses,
     pub(crate) statuses_with_hint: Statuses,
     pub(crate) hints: bool,
@@ -45,6 +47,8 @@ pub struct Rules {
 }
 
 impl Rules {
+    pub(crate) const PRESETS: [&str; 2] = ["standard", "opt_in"];
+
     /// The usual schedule under [`opt_in`](Self::opt_in): capped doubling with full jitter. The
     /// standard rules go with `Policy::new()`.
     pub const OPT_IN_POLICY: Policy = Policy::new().jitter(Jitter::Full);
@@ -57,7 +61,7 @@ impl Rules {
     pub fn standard() -> Self {
         let query = Method::from_bytes(b"QUERY").expect("a valid method");
         Self {
-            methods: vec![Method::GET, Method::HEAD, Method::OPTIONS, query],
+            methods: [Method::GET, Method::HEAD, Method::OPTIONS, query].into_iter().collect(),
             statuses: [408, 500, 502, 503, 504].into_iter().collect(),
             statuses_with_hint: [429].into_iter().collect(),
             ..Self::opt_in()
@@ -67,7 +71,7 @@ impl Rules {
     /// Retries only marked requests, on every 5xx and no 4xx.
     pub fn opt_in() -> Self {
         Self {
-            methods: Vec::new(),
+            methods: Methods::default(),
             statuses: (500..600).collect(),
             statuses_with_hint: Statuses::default(),
             hints: true,
@@ -78,8 +82,7 @@ impl Rules {
 
     /// Sets whether unmarked requests with `method` are safe to repeat.
     pub fn method(mut self, method: Method, retry: bool) -> Self {
-        self.methods.retain(|other| *other != method);
-        self.methods.extend(retry.then_some(method));
+        self.methods.set(method, retry);
         self
     }
 
@@ -98,7 +101,7 @@ impl Rules {
         rules
     }
 
-    /// Sets whether `Retry-After` and `retry-after-ms` are read. They are by default.
+    /// Sets whether `Retry-After` and its kin are read. They are by default.
     pub fn hints(self, hints: bool) -> Self {
         Self { hints, ..self }
     }
@@ -113,6 +116,36 @@ impl Rules {
     /// that honours the header.
     pub fn idempotency_keys(self, idempotency_keys: bool) -> Self {
         Self { idempotency_keys, ..self }
+    }
+
+    /// Whether unmarked requests with `method` are safe to repeat.
+    pub fn get_method(&self, method: &Method) -> bool {
+        self.methods.contains(method)
+    }
+
+    /// The statuses that are retried with a hint or without.
+    pub fn get_statuses(&self) -> impl Iterator<Item = u16> {
+        self.statuses.iter()
+    }
+
+    /// The statuses that are retried only with a hint.
+    pub fn get_statuses_with_hint(&self) -> impl Iterator<Item = u16> {
+        self.statuses_with_hint.iter()
+    }
+
+    /// Whether hints are read.
+    pub fn get_hints(&self) -> bool {
+        self.hints
+    }
+
+    /// Whether any request that was never processed is resent.
+    pub fn get_resend_unprocessed(&self) -> bool {
+        self.resend_unprocessed
+    }
+
+    /// Whether every unmarked mutation gets an idempotency key.
+    pub fn get_idempotency_keys(&self) -> bool {
+        self.idempotency_keys
     }
 
     /// Whether a request may be sent again. An `Idempotency-Key` header alone is no opt-in, since
@@ -168,36 +201,28 @@ impl Default for Rules {
     }
 }
 
-/// A set of the statuses that `http` allows, 100 to 999.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Statuses([u64; 16]);
+/// Reads the name of a ready set, `standard` or `opt_in`, in any letter case.
+impl FromStr for Rules {
+    type Err = UnknownName;
 
-impl Statuses {
-    #[inline]
-    pub fn contains(&self, status: u16) -> bool {
-        self.0[usize::from(status / 64)] >> (status % 64) & 1 == 1
-    }
-
-    fn set(&mut self, status: u16, member: bool) {
-        let (word, bit) = (&mut self.0[usize::from(status / 64)], 1 << (status % 64));
-        *word = if member { *word | bit } else { *word & !bit };
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = u16> {
-        (100..1000).filter(|&status| self.contains(status))
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        Ok([Self::standard, Self::opt_in][UnknownName::find("preset", &Self::PRESETS, text)?]())
     }
 }
 
-impl FromIterator<u16> for Statuses {
-    fn from_iter<I: IntoIterator<Item = u16>>(statuses: I) -> Self {
-        let mut set = Self::default();
-        statuses.into_iter().for_each(|status| set.set(status, true));
-        set
-    }
-}
-
-impl fmt::Debug for Statuses {
+/// The rules in a few lines: the methods, the statuses and each option.
+impl fmt::Display for Rules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.iter()).finish()
+        let word = |on| if on { "on" } else { "off" };
+        writeln!(f, "methods retried without a mark: {}", self.methods)?;
+        writeln!(f, "statuses retried: {}", self.statuses)?;
+        writeln!(f, "statuses retried only with a hint: {}", self.statuses_with_hint)?;
+        write!(
+            f,
+            "hints: {}; resend_unprocessed: {}; idempotency_keys: {}",
+            word(self.hints),
+            word(self.resend_unprocessed),
+            word(self.idempotency_keys)
+        )
     }
 }

@@ -4,12 +4,12 @@ use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use http::{Extensions, HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use retry_core::driver::Hooks;
 use retry_core::{
     Call, Event, Failure, Instant, Kind, MockTimer, Policy, Report, Retrier, Step, StopReason,
 };
-use retry_http::front_end::{HttpRetrier, HttpSettings, Origin};
+use retry_http::front_end::{HttpRetrier, HttpSettings, Origin, RequestFacts};
 use retry_http::{Mark, Rules};
 
 const DOWN: Failure = Failure::transient(Kind::Network);
@@ -27,15 +27,9 @@ fn settings<'a>(
     host: &str,
     mark: Option<Mark>,
 ) -> HttpSettings<&'a Shared, (), Failure> {
-    let mut extensions = Extensions::new();
-    mark.map(|mark| extensions.insert(mark));
-    HttpSettings::new(
-        shared,
-        |_, outcome| outcome.err(),
-        &method,
-        Origin::new(true, host),
-        &extensions,
-    )
+    let origin = Origin::new(true, host);
+    let facts = RequestFacts::new(&shared.rules, &method, &HeaderMap::new(), origin, mark, None);
+    HttpSettings::new(shared, |_, outcome| outcome.err().map(|failure| (failure, None)), facts)
 }
 
 fn run(settings: HttpSettings<&Shared, (), Failure>, outcome: Result<(), Failure>) -> Report {
@@ -83,7 +77,7 @@ fn each_origins_budget_drains_and_refills_by_itself() {
 fn the_retriers_observers_hear_every_event() {
     let ((mut shared, _), events) = (shared(Rules::standard()), Arc::new(AtomicU32::new(0)));
     assert!(
-        settings(&shared, Method::GET, "a", None).interest() == retry_core::driver::Interest::None
+        settings(&shared, Method::GET, "a", None).interest() == retry_core::driver::Interest::Waits
             && format!("{shared:?}").contains("Rules")
     );
     let count = events.clone();

@@ -31,8 +31,12 @@ fn retry_after_is_digits_or_a_date() {
     ] {
         assert_eq!(hint(&[("retry-after", text)]), Some(secs(seconds)), "{text}");
     }
+    for (text, wait) in [("2.0", 2000), ("4.25", 4250), ("2,4", 4000), ("4, 2.5", 4000)] {
+        assert_eq!(hint(&[("retry-after", text)]), Some(millis(wait)), "{text}");
+    }
+    assert_eq!(hint(&[("x-ms-retry-after-ms", "1500"), ("retry-after", "9")]), Some(millis(1500)));
     assert_eq!(hint(&[("retry-after", &"9".repeat(40))]), Some(Duration::MAX));
-    for text in ["-1", "+1", "²", "", "1.5", "1e3", "soon", "1, 2"] {
+    for text in ["-1", "+1", "²", "", "1.", "1e3", "soon", "1, x", "1,"] {
         assert_eq!(hint(&[("retry-after", text)]), None, "{text}");
     }
     assert_eq!(
@@ -195,70 +199,4 @@ fn a_million_origins_take_bounded_memory_and_a_busy_one_is_kept() {
     });
     assert!(used.bytes_max < 4 << 20, "{} bytes", used.bytes_max);
     assert_eq!(table.get(busy).as_deref(), Some(&0));
-}
-
-#[test]
-fn content_range_is_read_strictly() {
-    let read = |text| ContentRange::parse(text).map(|range| (range.start, range.end, range.total));
-    assert_eq!(
-        ["bytes 0-0/1", " Bytes 10-19/* "].map(read),
-        [Some((0, 1, Some(1))), Some((10, 20, None))]
-    );
-    for text in [
-        "bytes 5-4/9",
-        "bytes 0-9/9",
-        "bytes */9",
-        "items 0-1/9",
-        "bytes +0-1/9",
-        "bytes 0-18446744073709551615/*",
-        "bytes 0-1",
-        "",
-    ] {
-        assert_eq!(read(text), None, "{text}");
-    }
-}
-
-#[test]
-fn only_a_strong_validator_makes_an_entity() {
-    let (then, later) = ("Sun, 06 Nov 1994 08:49:37 GMT", "Sun, 06 Nov 1994 08:49:38 GMT");
-    let if_range = |pairs: &[_]| {
-        Entity::of(&headers(pairs)).map(|entity| entity.request_from(7)).map(|asks| {
-            assert_eq!(asks["range"], "bytes=7-");
-            asks["if-range"].to_str().unwrap().to_owned()
-        })
-    };
-    assert_eq!(
-        if_range(&[("etag", "\"a\""), ("last-modified", then), ("date", later)]).unwrap(),
-        "\"a\""
-    );
-    assert_eq!(if_range(&[("last-modified", then), ("date", later)]).unwrap(), then);
-    assert_eq!(if_range(&[("etag", "W/\"a\""), ("last-modified", then), ("date", later)]), None);
-    assert_eq!(if_range(&[("last-modified", then), ("date", then)]), None);
-    assert_eq!(if_range(&[("last-modified", then)]), None);
-}
-
-#[test]
-fn a_part_must_continue_the_same_entity() {
-    let (tag, range) = (("etag", "\"a\""), |text| ("content-range", text));
-    let sized = Entity::of(&headers(&[tag, ("content-length", "10")])).unwrap();
-    let unsized_ = Entity::of(&headers(&[tag])).unwrap();
-    for (entity, pairs, end) in [
-        (&sized, vec![tag, range("bytes 4-9/10")], Some(10)),
-        (&sized, vec![tag, range("bytes 4-9/*")], Some(10)),
-        (&sized, vec![tag, range("bytes 4-6/10"), ("content-length", "3")], Some(7)),
-        (&unsized_, vec![tag, range("bytes 4-9/10"), ("content-length", "6")], Some(10)),
-        (&unsized_, vec![tag, range("bytes 4-9/10")], None),
-        (&unsized_, vec![tag, range("bytes 4-9/*"), ("content-length", "6")], None),
-        (&sized, vec![tag, range("bytes 4-10/*")], None),
-        (&sized, vec![tag, range("bytes 3-9/10")], None),
-        (&sized, vec![tag, range("bytes 4-9/11")], None),
-        (&sized, vec![tag, range("bytes 4-9/10"), ("content-length", "10")], None),
-        (&sized, vec![tag, range("bytes 4-9/10"), ("content-encoding", "gzip")], None),
-        (&sized, vec![("etag", "\"b\""), range("bytes 4-9/10")], None),
-        (&sized, vec![range("bytes 4-9/10")], None),
-        (&sized, vec![tag], None),
-    ] {
-        let part = entity.continued_by(4, &headers(&pairs)).map(|range| (range.end, range.total));
-        assert_eq!(part, end.map(|end| (end, Some(10))), "{pairs:?}");
-    }
 }

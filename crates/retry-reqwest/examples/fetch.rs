@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use http::{HeaderName, HeaderValue, Method};
 use indicatif::{ProgressBar, ProgressStyle};
-use retry_reqwest::{ApiClient, ApiError, ApiRequest, Config, Kind, Mark};
+use retry_reqwest::{ApiClient, ApiError, ApiRequest, Config, Kind, Mark, Policy, secs};
 
 /// Fetches a URL, and retries where that is safe. The body goes to stdout, and each retry to stderr.
 ///
@@ -42,10 +42,10 @@ struct Options {
     /// The time for the whole call, or with -o for a spell without progress
     #[arg(long, value_parser = humantime::parse_duration)]
     deadline: Option<Duration>,
-    /// A TOML policy file. The options above override it
+    /// A policy file: .toml, .json, .yaml or .yml. The options above override it
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Print the policy's schedule and send nothing
+    /// Print the schedule, the budget and the rules, and send nothing
     #[arg(long)]
     explain: bool,
     #[arg(required_unless_present = "explain")]
@@ -57,6 +57,10 @@ async fn main() -> ExitCode {
     let Err(error) = run(Options::parse()).await else { return ExitCode::SUCCESS };
     match error.downcast_ref::<ApiError>() {
         Some(error) if error.kind() == Kind::Aborted => ExitCode::from(130),
+        Some(error) if error.is_not_modified() => {
+            eprintln!("fetch: not modified");
+            ExitCode::SUCCESS
+        }
         Some(failure) => {
             eprintln!("fetch: {error:#}\n{}", logfmt(failure));
             ExitCode::from(1)
@@ -69,10 +73,11 @@ async fn main() -> ExitCode {
 }
 
 async fn run(options: Options) -> Result<()> {
-    let api = ApiClient::builder().config(options.config()?).build()?;
+    let config = options.config()?;
     let Some(url) = options.url.as_ref().filter(|_| !options.explain) else {
-        return print(format!("{}\n", api.policy()).as_bytes());
+        return print(format!("{config}\n").as_bytes());
     };
+    let api = ApiClient::builder().config(config).build()?;
     // It draws only on a terminal.
     let bar =
         if options.output.is_some() { ProgressBar::no_length() } else { ProgressBar::hidden() };
@@ -93,7 +98,9 @@ async fn run(options: Options) -> Result<()> {
     let request = request.cancel_on(tokio::signal::ctrl_c());
     let Some(path) = &options.output else { return print(&request.bytes().await?) };
     let saved = request.download_to(path, |progress| {
-        progress.total.into_iter().for_each(|total| bar.set_length(total));
+        if let Some(total) = progress.total {
+            bar.set_length(total);
+        }
         bar.set_position(progress.bytes);
     });
     let saved = saved.await;
@@ -103,15 +110,14 @@ async fn run(options: Options) -> Result<()> {
 
 impl Options {
     fn config(&self) -> Result<Config> {
-        let read = |path: &PathBuf| anyhow::Ok(toml::from_str(&std::fs::read_to_string(path)?)?);
-        let file = self
-            .policy
-            .as_ref()
-            .map(|path| read(path).with_context(|| format!("cannot read {path:?}")));
-        let mut config: Config = file.transpose()?.unwrap_or_default();
-        let timeout = self.timeout.or(config.policy.get_attempt_timeout());
-        config.policy =
-            config.policy.try_attempt_timeout(timeout.unwrap_or(Duration::from_secs(10)))?;
+        let mut config = match &self.policy {
+            Some(path) => read_config(path).with_context(|| format!("cannot read {path:?}"))?,
+            None => Config::default(),
+        };
+        config.policy = config.policy.or_limits(&Policy::new().attempt_timeout(secs(10)));
+        if let Some(timeout) = self.timeout {
+            config.policy = config.policy.try_attempt_timeout(timeout)?;
+        }
         if let Some(attempts) = self.attempts {
             config.policy = config.policy.try_max_attempts(attempts)?;
         }
@@ -154,6 +160,18 @@ impl Options {
     }
 }
 
+/// The extension names the format, and any other is TOML. A byte order mark names the encoding.
+fn read_config(path: &Path) -> Result<Config> {
+    let bytes = std::fs::read(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        // JSON5 is JSON, plus the comments and trailing commas that people type.
+        Some("json" | "jsonc" | "json5") => json5::from_str(&text)?,
+        Some("yaml" | "yml") => serde_norway::from_str(&text)?,
+        _ => toml::from_str(&text)?,
+    })
+}
+
 fn print(bytes: &[u8]) -> Result<()> {
     match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
         // A reader such as `head` has had enough.
@@ -162,14 +180,16 @@ fn print(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Quotes and escapes any of the server's text that could break the line or the terminal.
+/// Cuts the server's text short, and escapes any that could break the line or the terminal.
 fn logfmt(error: &ApiError) -> String {
+    // A problem's `type` is a URL, which could have a query.
+    let short = |text: &str| String::from_iter(text.chars().take_while(|&c| c != '?').take(200));
     let fields = [
         ("kind", Some(error.kind().to_string())),
         ("attempts", Some(error.attempts().to_string())),
         ("status", error.status().map(|status| status.as_u16().to_string())),
-        ("code", error.code().map(str::to_owned)),
-        ("request_id", error.request_id().map(str::to_owned)),
+        ("code", error.code().map(short)),
+        ("request_id", error.request_id().map(short)),
         ("stop", Some(error.stop_reason().to_string())),
         ("may_have_applied", Some(error.may_have_applied().to_string())),
     ];

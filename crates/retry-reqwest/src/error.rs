@@ -7,8 +7,10 @@ use http::{HeaderMap, HeaderName, Method, StatusCode};
 use reqwest::Url;
 use retry_core::{Failed, Failure, Interrupted, Kind, Report, StopReason};
 use retry_http::Envelope;
+use retry_http::front_end::{causes, is_refused_stream};
 
-use crate::transport::{classify, reqwest_error};
+use crate::redact::{keep_origin, redact, redacted_copy};
+use crate::transport::classify;
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -24,8 +26,8 @@ struct Inner {
     failure: Failure,
     /// `None` until the call has stopped, and for a request that could not be built.
     report: Option<Report>,
-    /// The fault is on our side: the request could not be built, or a file could not be written.
-    local: bool,
+    /// If the fault is on our side, what `Display` says of it.
+    local: Option<&'static str>,
     target: Option<String>,
     response: Option<http::Response<Bytes>>,
     envelope: Envelope,
@@ -40,7 +42,7 @@ impl ApiError {
         Self(Box::new(Inner {
             failure,
             report,
-            local: false,
+            local: None,
             target,
             response,
             envelope,
@@ -51,21 +53,47 @@ impl ApiError {
 
     /// A fault on our side, before anything was sent.
     pub(crate) fn unsent(cause: impl Into<BoxError>) -> Self {
-        let cause: BoxError = match cause.into().downcast::<reqwest::Error>() {
-            Ok(error) => error.without_url().into(),
-            Err(other) => other.downcast().map_or_else(|other| other, |error| without_url(*error)),
+        let cause = match cause.into().downcast::<reqwest::Error>() {
+            Ok(error) => without_url((*error).into()),
+            Err(other) => match redacted_copy(&*other, keep_origin) {
+                Some(copy) => copy.into(),
+                None => other,
+            },
         };
         Self::local(Failure::permanent(Kind::Client).not_applied(), cause)
     }
 
     pub(crate) fn local(failure: Failure, cause: BoxError) -> Self {
         let mut error = Self::new(failure, Some(cause));
-        error.0.local = true;
+        error.0.local = Some("failed on this machine, not at the server");
         error
     }
 
-    pub(crate) fn transport(error: reqwest_middleware::Error, first_hop: bool) -> Self {
-        Self::new(classify(&error, first_hop), Some(without_url(error)))
+    /// A setting or a request that cannot be honoured.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn refused(why: &'static str) -> Self {
+        let mut error = Self::new(Failure::permanent(Kind::Client).not_applied(), None);
+        error.0.local = Some(why);
+        error
+    }
+
+    /// `single` is whether the attempt is known to have been one request with no redirect.
+    pub(crate) fn transport(error: reqwest_middleware::Error, single: bool) -> Self {
+        Self::new(classify(&error, single), Some(without_url(error)))
+    }
+
+    pub(crate) fn invalid(cause: impl Into<BoxError>) -> Self {
+        Self::new(Failure::permanent(Kind::InvalidResponse), Some(cause.into()))
+    }
+
+    /// A body that ended early.
+    pub(crate) fn cut(cause: impl Into<BoxError>) -> Self {
+        Self::new(Failure::transient(Kind::Network), Some(cause.into()))
+    }
+
+    /// A 304 where a body is needed. Its kind says that the server is healthy.
+    pub(crate) fn not_modified() -> Self {
+        Self::new(Failure::permanent(Kind::Client), None)
     }
 
     pub(crate) fn with_response(
@@ -85,7 +113,12 @@ impl ApiError {
     /// The error of a call that has stopped.
     pub(crate) fn stopped(failed: Failed<Self>) -> Self {
         let report = *failed;
-        let mut error = failed.into_error().unwrap_or_else(|| Self::interrupted(report));
+        Self::with_report(failed.into_error(), report)
+    }
+
+    /// The last attempt's error, if it left one, with the facts of the whole call.
+    pub(crate) fn with_report(error: Option<Self>, report: Report) -> Self {
+        let mut error = error.unwrap_or_else(|| Self::interrupted(report));
         error.0.report = Some(report);
         error
     }
@@ -105,6 +138,25 @@ impl ApiError {
 
     pub(crate) fn failure(&self) -> Failure {
         self.0.failure
+    }
+
+    /// Whether HTTP/2 turned the whole attempt away unprocessed.
+    pub(crate) fn is_refused_stream(&self) -> bool {
+        !self.0.failure.may_have_applied() && self.source().is_some_and(is_refused_stream)
+    }
+
+    /// Whether a timeout that the user set in reqwest ended the attempt.
+    fn is_reqwests_timeout(&self) -> bool {
+        let error = self.source().and_then(|cause| cause.downcast_ref::<reqwest::Error>());
+        error.is_some_and(|error| {
+            error.is_timeout() && !causes(error).any(|cause| cause.is::<std::io::Error>())
+        })
+    }
+
+    /// Whether the server answered a conditional request with 304, so that there is no body to
+    /// return or to save. Nothing is broken: the kind is `Client`, and it is not reported.
+    pub fn is_not_modified(&self) -> bool {
+        self.kind() == Kind::Client && self.status() == Some(StatusCode::NOT_MODIFIED)
     }
 
     /// What went wrong. 404 is `NotFound`, 429 `Throttled`, 401 and 403 `Auth`, any other 4xx
@@ -175,7 +227,8 @@ impl ApiError {
     pub fn user_message(&self) -> Option<&'static str> {
         Some(match self.kind() {
             Kind::Aborted => return None,
-            _ if self.0.local => "Something went wrong on this device.",
+            _ if self.is_not_modified() => "Nothing has changed.",
+            _ if self.0.local.is_some() => "Something went wrong on this device.",
             Kind::Timeout => "The request took too long.",
             Kind::Network => "The service could not be reached.",
             Kind::NotFound => "That could not be found.",
@@ -190,10 +243,7 @@ impl ApiError {
 }
 
 fn without_url(mut error: reqwest_middleware::Error) -> BoxError {
-    // A URL inside another error cannot be removed, only replaced.
-    if let Some(url) = reqwest_error(&mut error).and_then(reqwest::Error::url_mut) {
-        *url = Url::parse("about:redacted").expect("a valid URL");
-    }
+    redact(&mut error, keep_origin);
     match error {
         reqwest_middleware::Error::Reqwest(error) => error.without_url().into(),
         reqwest_middleware::Error::Middleware(error) => error.into(),
@@ -209,10 +259,16 @@ impl From<Interrupted> for ApiError {
 impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.0.target, self.0.report) {
+            (Some(target), _) if self.is_not_modified() => write!(f, "{target} is not modified")?,
             (Some(target), Some(report)) => write!(f, "{target} {report}")?,
             (None, Some(report)) => write!(f, "{report}")?,
-            _ if self.0.local => f.write_str("failed on this machine, not at the server")?,
-            _ => write!(f, "{} error", self.kind())?,
+            (_, None) => match self.0.local {
+                Some(summary) => f.write_str(summary)?,
+                None => write!(f, "{} error", self.kind())?,
+            },
+        }
+        if self.is_reqwests_timeout() {
+            f.write_str("; the limit is a timeout set in reqwest")?;
         }
         if let Some(status) = self.status() {
             write!(f, "; status {}", status.as_u16())?;

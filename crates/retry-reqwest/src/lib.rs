@@ -1,4 +1,4 @@
-//! Safe HTTP retries for reqwest. An unmarked POST, PUT, PATCH or DELETE is sent exactly once.
+//! Safe HTTP retries for reqwest. An unmarked POST, PUT, PATCH or DELETE is never processed twice.
 //!
 //! [`ApiClient`] reads the whole response inside each attempt, and has one error type. By default a
 //! call ends within 33 seconds. It runs on tokio and in the browser.
@@ -27,6 +27,7 @@ mod error;
 mod middleware;
 mod options;
 mod platform;
+mod redact;
 mod transport;
 
 #[cfg(not(target_family = "wasm"))]

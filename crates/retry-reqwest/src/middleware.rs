@@ -1,21 +1,23 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use http::Extensions;
+use http::{Extensions, StatusCode};
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next, Result};
-use retry_core::driver::{Manual, Veto};
+use retry_core::driver::{Manual, Terms, Veto};
 use retry_core::{Call, Failure, Policy, StopReason};
 use retry_http::front_end::{HttpRetrier, HttpSettings};
 use retry_http::{Eligibility, Rules};
 
 use crate::options::retrier_options;
 use crate::platform::{BoxFuture, Timer, retrier};
-use crate::transport::{AlreadyRetried, classify, is_one_shot, origin, reqwest_error};
+use crate::redact::{keep_path, redact};
+use crate::transport::{AlreadyRetried, classify, is_one_shot, request_facts};
 
 /// Retries in a `reqwest-middleware` stack, with a budget for each origin.
 ///
-/// - `with_extension` gives a request a [`Mark`](crate::Mark), or a [`Policy`] of its own.
+/// - `with_extension` gives a request a [`Mark`](crate::Mark), or a [`Policy`] of its own. The
+///   time limits that this leaves unset stay the middleware's.
 /// - A stream or a multipart form cannot be copied, so it is sent once.
 /// - Middleware added after this one runs again on each attempt, with the extensions as they were.
 /// - An attempt ends when the response's head arrives. If our timeout ends the call, the error is
@@ -78,13 +80,10 @@ impl Middleware for RetryMiddleware {
             return next.run(request, extensions);
         }
         let judge = if self.single_hop { judge::<true> } else { judge::<false> };
-        let settings = HttpSettings::new(
-            &self.shared,
-            judge,
-            request.method(),
-            origin(request.url()),
-            extensions,
-        );
+        let (rules, base) = (&self.shared.rules, Terms::policy(&self.shared.retrier));
+        let (mark, own) = (extensions.get().copied(), extensions.get().copied());
+        let facts = request_facts(rules, base, &request, mark, own);
+        let settings = HttpSettings::new(&self.shared, judge, facts);
         let eligibility = settings.eligibility();
         if eligibility == Eligibility::IfUnprocessed && !self.single_hop {
             let refusal = std::io::Error::other(
@@ -118,10 +117,16 @@ impl Middleware for RetryMiddleware {
     }
 }
 
-fn judge<const FIRST_HOP: bool>(rules: &Rules, outcome: &Result<Response>) -> Option<Failure> {
+fn judge<const SINGLE: bool>(
+    rules: &Rules,
+    outcome: &Result<Response>,
+) -> Option<(Failure, Option<StatusCode>)> {
     match outcome {
-        Ok(response) => rules.classify_status(response.status(), response.headers()),
-        Err(error) => Some(classify(error, FIRST_HOP)),
+        Ok(response) => {
+            let status = response.status();
+            Some((rules.classify_status(status, response.headers())?, Some(status)))
+        }
+        Err(error) => Some((classify(error, SINGLE), None)),
     }
 }
 
@@ -135,12 +140,8 @@ impl Future for Redacted<'_> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // In place, since each move of a response costs several nanoseconds.
         let mut polled = self.0.as_mut().poll(cx);
-        if let Poll::Ready(Err(error)) = &mut polled
-            && let Some(url) = reqwest_error(error).and_then(reqwest::Error::url_mut)
-        {
-            url.set_query(None);
-            url.set_fragment(None);
-            let _ = (url.set_username(""), url.set_password(None));
+        if let Poll::Ready(Err(error)) = &mut polled {
+            redact(error, keep_path);
         }
         polled
     }

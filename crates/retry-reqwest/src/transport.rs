@@ -1,18 +1,35 @@
 //! reqwest's types in the terms of `retry-http`.
 
-use reqwest::Url;
+use reqwest::Request;
 use reqwest_middleware::Error;
-use retry_core::{Failure, Kind};
-use retry_http::classify_error;
-use retry_http::front_end::Origin;
+use retry_core::{Failure, Kind, Policy};
+use retry_http::front_end::{Origin, RequestFacts, unproven};
+use retry_http::{Mark, Rules, classify_error};
+
+use crate::redact::Redacted;
 
 /// An extension which tells our middleware that the API client above it is doing the retrying.
 #[derive(Clone, Copy)]
 pub(crate) struct AlreadyRetried;
 
+/// `own` is the request's policy, and `base` the client's. If the request has a `timeout` of
+/// reqwest's, the client's attempt timeout does not cut that short.
 #[inline]
-pub(crate) fn origin(url: &Url) -> Origin {
-    Origin::new(url.scheme() == "https", url.authority())
+pub(crate) fn request_facts(
+    rules: &Rules,
+    base: &Policy,
+    request: &Request,
+    mark: Option<Mark>,
+    mut own: Option<Policy>,
+) -> RequestFacts {
+    if let Some(&timeout) = request.timeout()
+        && base.get_attempt_timeout().is_some_and(|ours| ours < timeout)
+    {
+        let policy = own.unwrap_or(base.get_schedule().into());
+        own = Some(policy.or_limits(&Policy::new().attempt_timeout(timeout)));
+    }
+    let origin = Origin::new(request.url().scheme() == "https", request.url().authority());
+    RequestFacts::new(rules, request.method(), request.headers(), origin, mark, own)
 }
 
 /// Whether the body is a stream, which cannot be copied.
@@ -21,34 +38,24 @@ pub(crate) fn is_one_shot(request: &reqwest::Request) -> bool {
     request.body().is_some_and(|body| body.as_bytes().is_none())
 }
 
-/// reqwest's own error, however many middlewares have wrapped it or added context to it.
-pub(crate) fn reqwest_error(error: &mut Error) -> Option<&mut reqwest::Error> {
-    match error {
-        Error::Reqwest(error) => Some(error),
-        Error::Middleware(error) => match error.is::<Error>() {
-            true => reqwest_error(error.downcast_mut()?),
-            false => error.downcast_mut(),
-        },
-    }
-}
-
-/// `first_hop` is whether the request is known not to have been redirected. Only then does "never
-/// sent" speak of the request as a whole.
-pub(crate) fn classify(error: &Error, first_hop: bool) -> Failure {
-    let (failure, trusted) = match error {
-        Error::Reqwest(error) => (classify_reqwest(error), first_hop),
-        // A middleware may have failed in a request of its own, after ours went through.
-        Error::Middleware(error) => match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(wrapped), _) => return classify(wrapped, false),
-            (_, Some(error)) => (classify_reqwest(error), false),
-            _ => (classify_error(error.as_ref()), false),
-        },
+/// `single` is whether the attempt is known to have been one request with no redirect. Only then
+/// does "never sent" speak of the attempt as a whole.
+pub(crate) fn classify(error: &Error, single: bool) -> Failure {
+    let error = match error {
+        Error::Reqwest(error) if single => return classify_reqwest(error),
+        Error::Reqwest(error) => return unproven(classify_reqwest(error)),
+        Error::Middleware(error) => error,
     };
-    if trusted {
-        failure
+    // A middleware may have failed in a request of its own, after ours went through.
+    unproven(if let Some(wrapped) = error.downcast_ref() {
+        classify(wrapped, false)
+    } else if let Some(error) = error.downcast_ref() {
+        classify_reqwest(error)
+    } else if let Some(redacted) = error.downcast_ref::<Redacted>() {
+        redacted.failure
     } else {
-        Failure::permanent(failure.kind()).retryable(failure.is_retryable())
-    }
+        classify_error(error.as_ref())
+    })
 }
 
 fn classify_reqwest(error: &reqwest::Error) -> Failure {
@@ -56,8 +63,13 @@ fn classify_reqwest(error: &reqwest::Error) -> Failure {
     match failure.kind() {
         _ if error.is_builder() => Failure::permanent(Kind::Client).not_applied(),
         _ if error.is_redirect() => Failure::permanent(Kind::InvalidResponse),
-        Kind::Unknown if error.is_timeout() && failure.may_have_applied() => Failure::timeout(),
-        Kind::Unknown if error.is_timeout() => Failure::timeout().not_applied(),
+        Kind::Unknown | Kind::Network if error.is_timeout() => {
+            if failure.may_have_applied() {
+                Failure::timeout()
+            } else {
+                Failure::timeout().not_applied()
+            }
+        }
         // A browser hides why a fetch failed.
         Kind::Unknown if cfg!(target_family = "wasm") => Failure::transient(Kind::Network),
         Kind::Unknown if error.is_decode() => Failure::permanent(Kind::InvalidResponse),

@@ -83,7 +83,8 @@ async fn fetch_explains_a_policy_file_with_its_options_on_top() {
     assert!(
         code == 0
             && out.starts_with("2 attempts, each of at most 1.5s\nwait 1: 1s\n")
-            && out.ends_with("worst case: 4s\n"),
+            && out.contains("worst case: 4s\nbudget: 10 tokens")
+            && out.contains("statuses retried: 408, 500, 502, 503, 504\n"),
         "{out}"
     );
     std::fs::write(path, "deadline = 30").unwrap();
@@ -106,5 +107,60 @@ async fn fetch_downloads_to_a_file() {
     assert_eq!(
         (code, out, std::fs::read_to_string(file.path()).unwrap()),
         (0, String::new(), "whole".into())
+    );
+}
+
+#[tokio::test]
+async fn fetch_reads_a_policy_file_by_its_extension() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files: [(_, Vec<u8>); 6] = [
+        ("clean.toml", "max_attempts = 5\nfactor = 1.5\nhttp.hints = false".into()),
+        ("p.json", r#"{"maxAttempts": 5, "factor": 1.5, "http": {"hints": false}}"#.into()),
+        (
+            "p.JSON",
+            "\u{feff}{ // ours\r\n max_attempts: '5', factor: 1.5, http: {hints: false,},\r\n}"
+                .into(),
+        ),
+        ("p.yaml", "---\nmax-attempts: 5 # ours\nfactor: 1.5\nhttp:\n  hints: no\n".into()),
+        ("p.yml", utf16("\u{feff}max_attempts: 5\r\nfactor: 1.5\r\nhttp:\r\n  hints: off\r\n")),
+        ("policy", "max_attempts = 5\nfactor = 1.5\ndeadline = 'none'\n[http]\nhints = 0".into()),
+    ];
+    let (dir, mut outputs) = (tempfile::tempdir().unwrap(), Vec::new());
+    for (name, bytes) in files {
+        let path = dir.path().join(name);
+        std::fs::write(&path, bytes).unwrap();
+        outputs.push(fetch(&["--policy", path.to_str().unwrap(), "--explain"]).await);
+        assert_eq!(outputs.last(), outputs.first(), "{name}");
+    }
+    assert!(outputs[0].1.starts_with("5 attempts") && outputs[0].1.contains("hints: off"));
+}
+
+#[tokio::test]
+async fn fetch_cuts_a_long_code_short() {
+    let body = format!(r#"{{"error":{{"code":"{}"}}}}"#, "A".repeat(50_000));
+    let server = Server::script([Reply::status(400).body(body)]);
+    let (code, _, err) = fetch(&[&server.url("/")]).await;
+    assert!(code == 1 && err.contains("code=AAA") && err.len() < 1000, "{err}");
+}
+
+#[tokio::test]
+async fn the_next_download_removes_what_a_killed_one_left() {
+    let stalled = Reply::ok("ha").ending(Ending::Stall);
+    let server = Server::script([stalled.clone(), stalled, Reply::ok("whole"), Reply::status(304)]);
+    let dir = tempfile::tempdir().unwrap();
+    let (file, url) = (dir.path().join("file"), server.url("/"));
+    let args = ["-o", file.to_str().unwrap(), &url];
+    let children = [spawn(&args), spawn(&args)];
+    server.until_seen(2).await;
+    for mut child in children {
+        child.kill().await.unwrap();
+    }
+    assert_eq!(dir.path().read_dir().unwrap().count(), 2);
+    assert_eq!((fetch(&args).await.0, dir.path().read_dir().unwrap().count()), (0, 1));
+
+    let (code, _, err) = fetch(&[&args[..], &["-H", "If-None-Match: \"1\""]].concat()).await;
+    assert_eq!(
+        (code, &err[..], &std::fs::read(file).unwrap()[..]),
+        (0, "fetch: not modified\n", &b"whole"[..])
     );
 }

@@ -63,7 +63,8 @@ async fn readiness_precedes_each_attempt_and_only_a_marked_request_repeats() {
 #[tokio::test(start_paused = true)]
 async fn waiting_for_readiness_is_under_the_timeout_and_its_failure_is_final() {
     let never = Strict { later: Some(|| Poll::Pending), ..Strict::default() };
-    let expected = "timed out after 3 attempts in 7.0s: no attempts are left";
+    let expected =
+        "timed out after 3 attempts in 7.0s (`attempt_timeout` is 2s): no attempts are left";
     assert_eq!(
         run(never, Request::retryable(()).attempt_timeout(secs(2))).await,
         (1, expected.into())

@@ -1,4 +1,3 @@
-use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -31,8 +30,8 @@ pub enum Reply {
     ResetStream,
     /// An HTTP/2 GOAWAY with this error code, and a last stream id below every request's. Not for TLS.
     GoAway(u32),
-    /// An HTTP/2 GOAWAY that covers the request, and then a closed connection. Not for TLS.
-    GoAwayAfter,
+    /// An HTTP/2 GOAWAY that covers the request, with this code, and then a closed connection. Not for TLS.
+    GoAwayAfter(u32),
 }
 
 /// How a response's body ends.
@@ -43,6 +42,8 @@ pub enum Ending {
     Stall,
     /// Sends the body, and then breaks off.
     Cut,
+    /// Sends the body, and then resets the HTTP/2 stream for this reason.
+    Reset(h2::Reason),
     /// Repeats the body this many times, with a pause before each.
     Repeat(usize, Duration),
     /// Sends the body, pauses, and sends it once more.
@@ -81,7 +82,8 @@ impl Reply {
     }
 }
 
-pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 pub(crate) fn response(
     status: u16,
@@ -93,10 +95,14 @@ pub(crate) fn response(
     let chunks = match ending {
         Ending::Complete => None,
         Ending::Stall => Some(first.chain(stream::pending()).boxed()),
-        Ending::Cut => {
+        Ending::Cut | Ending::Reset(_) => {
+            let error = move |()| match ending {
+                Ending::Reset(reason) => Err(h2::Error::from(reason).into()),
+                _ => Err("cut".into()),
+            };
             // The pause lets what came before reach the client.
             let cut = stream::once(tokio::time::sleep(Duration::from_millis(20)));
-            Some(first.chain(cut.map(|()| Err(io::Error::other("cut")))).boxed())
+            Some(first.chain(cut.map(error)).boxed())
         }
         Ending::Twice(pause) => {
             let (pause, again) = (stream::once(tokio::time::sleep(pause)), body.clone());

@@ -18,9 +18,7 @@ use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 
-use crate::reply::{Body, Reply, response};
-
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
+use crate::reply::{Body, BoxError, Reply, response};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -76,7 +74,15 @@ impl Server {
         protocol: Protocol,
         handler: impl Fn(&Seen) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        let (socket, address) = closed_port();
+        Self::start_at(closed_port(), protocol, handler)
+    }
+
+    /// Begins to listen on a port from [`closed_port`].
+    pub fn start_at(
+        (socket, address): (Socket, SocketAddr),
+        protocol: Protocol,
+        handler: impl Fn(&Seen) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         socket.listen(1024).and_then(|()| socket.set_nonblocking(true)).expect("a listener");
         let listener = TcpListener::from_std(socket.into()).expect("a tokio runtime");
         let (certificate, tls) = (protocol == Protocol::Tls).then(self_signed).unzip();
@@ -215,8 +221,8 @@ async fn answer(
         Reply::Stall => {}
         Reply::Garbage => _ = wire.socket.send(b"this is not HTTP at all\r\n\r\n")?,
         Reply::GoAway(code) => _ = wire.socket.send(&go_away(0, code))?,
-        Reply::GoAwayAfter => {
-            wire.socket.send(&go_away(u32::MAX >> 1, 0))?;
+        Reply::GoAwayAfter(code) => {
+            wire.socket.send(&go_away(u32::MAX >> 1, code))?;
             wire.socket.shutdown(Shutdown::Write)?;
         }
         Reply::Reset => {

@@ -1,43 +1,31 @@
 //! The keys of a policy and of a budget.
 
 use core::time::Duration;
+use std::format;
 use std::string::{String, ToString};
 use std::vec::Vec;
-use std::{format, vec};
 
 use super::{Setting, Settings, Table, Value};
-use crate::decide::backoff::{Backoff, FACTOR_ONE, Growth};
-use crate::decide::budget::Budget;
-use crate::decide::jitter::Jitter;
-use crate::decide::policy::Policy;
-use crate::decide::schedule::Schedule;
-use crate::decide::setting::InvalidSetting;
-use crate::decide::time::NEVER;
-
-const JITTERS: [(&str, Jitter); 4] = [
-    ("none", Jitter::None),
-    ("full", Jitter::Full),
-    ("equal", Jitter::Equal),
-    ("decorrelated", Jitter::Decorrelated),
-];
-const BACKOFFS: [&str; 4] = ["exponential", "constant", "linear", "fibonacci"];
+use crate::{Backoff, Budget, InvalidSetting, Policy, Schedule};
 
 fn checked<T>(result: Result<T, InvalidSetting>) -> Result<T, String> {
     result.map_err(|error| error.to_string())
 }
 
-fn duration(nanos: u64) -> Value {
-    Value::Text(humantime::format_duration(Duration::from_nanos(nanos)).to_string())
+fn text(value: impl ToString) -> Value {
+    Value::Text(value.to_string())
+}
+
+fn duration(duration: Duration) -> Value {
+    text(humantime::format_duration(duration))
 }
 
 fn read_backoff(table: &mut Table) -> Result<Backoff, String> {
-    let name =
-        table.take("backoff", |setting| setting.choice(&BACKOFFS.map(|name| (name, name))))?;
-    let first = table.take("first_delay", Setting::duration)?;
-    let first = first.unwrap_or(Duration::from_nanos(Schedule::new().backoff.first));
+    let named = table.take("backoff", Setting::name)?.unwrap_or(Schedule::new().get_backoff());
+    let first = table.take("first_delay", Setting::duration)?.unwrap_or(named.get_first_delay());
     let factor = table.take("factor", |setting| setting.parse("a number from 1 to 1000000000"))?;
     let step = table.take("step", Setting::duration)?;
-    match (name.unwrap_or("exponential"), factor, step) {
+    match (named.name(), factor, step) {
         ("exponential", factor, None) => {
             checked(Backoff::try_exponential(first, factor.unwrap_or(2.0)))
         }
@@ -51,80 +39,80 @@ fn read_backoff(table: &mut Table) -> Result<Backoff, String> {
     }
 }
 
-/// The shortest decimal that is stored as `fixed`.
-fn factor(fixed: u64) -> f64 {
-    let exact = fixed as f64 / FACTOR_ONE as f64;
-    let mut rounded =
-        (0..10).map(|digits| 10f64.powi(digits)).map(|scale| (exact * scale).round() / scale);
-    rounded.find(|factor| (factor * FACTOR_ONE as f64) as u64 == fixed).unwrap_or(exact)
+/// The keys that have a value, less those that have the same one in `defaults`.
+fn changed<const N: usize>(
+    keys: [(&'static str, Option<Value>); N],
+    defaults: [(&'static str, Option<Value>); N],
+) -> Vec<(&'static str, Value)> {
+    let changed = keys.into_iter().zip(defaults).filter(|(own, default)| own != default);
+    changed.filter_map(|((key, value), _)| Some((key, value?))).collect()
 }
 
 impl Settings for Schedule {
     fn read(table: &mut Table) -> Result<Self, String> {
-        let attempts = table.take("max_attempts", |setting| match setting.is("unlimited") {
-            true => Ok(Self::new().unlimited_attempts()),
-            false => checked(
-                Self::new()
-                    .try_max_attempts(setting.parse("a whole number from 1 up, or \"unlimited\"")?),
-            ),
+        let attempts = table.take("max_attempts", |setting| {
+            if setting.is("unlimited") {
+                return Ok(Self::new().unlimited_attempts());
+            }
+            let attempts = setting.parse("a whole number from 1 up, or \"unlimited\"")?;
+            checked(Self::new().try_max_attempts(attempts))
         })?;
-        let schedule = attempts.unwrap_or_default().backoff(read_backoff(table)?);
-        let schedule = table
-            .take("max_delay", Setting::duration)?
-            .map_or(schedule, |max| schedule.max_delay(max));
-        let jitter = table.take("jitter", |setting| setting.choice(&JITTERS))?;
-        Ok(schedule.jitter(jitter.unwrap_or(schedule.jitter)))
+        let mut schedule = attempts.unwrap_or_default().backoff(read_backoff(table)?);
+        if let Some(max_delay) = table.take("max_delay", Setting::duration)? {
+            schedule = schedule.max_delay(max_delay);
+        }
+        if let Some(jitter) = table.take("jitter", Setting::name)? {
+            schedule = schedule.jitter(jitter);
+        }
+        Ok(schedule)
     }
 
     fn write(&self) -> Vec<(&'static str, Value)> {
-        let text = |text: &str| Value::Text(text.into());
-        let attempts = if self.max_attempts == 0 {
-            text("unlimited")
-        } else {
-            Value::Integer(self.max_attempts.into())
+        let keys = |schedule: &Self| {
+            let attempts = schedule.get_max_attempts().map(|most| Value::Integer(most.into()));
+            let backoff = schedule.get_backoff();
+            [
+                ("max_attempts", attempts.or(Some(text("unlimited")))),
+                ("backoff", Some(text(backoff.name()))),
+                ("first_delay", Some(duration(backoff.get_first_delay()))),
+                ("factor", backoff.get_factor().map(Value::Float)),
+                ("step", backoff.get_step().map(duration)),
+                (
+                    "max_delay",
+                    schedule.max_delay_is_set.then(|| duration(schedule.get_max_delay())),
+                ),
+                ("jitter", Some(text(schedule.get_jitter()))),
+            ]
         };
-        let (name, growth) = match self.backoff.growth {
-            Growth::Factor(fixed) => ("exponential", Some(("factor", Value::Float(factor(fixed))))),
-            Growth::Step(0) => ("constant", None),
-            Growth::Step(step) => ("linear", Some(("step", duration(step)))),
-            Growth::Fibonacci => ("fibonacci", None),
-        };
-        let mut keys = vec![
-            ("max_attempts", attempts),
-            ("backoff", text(name)),
-            ("first_delay", duration(self.backoff.first)),
-        ];
-        keys.extend(growth);
-        keys.push(("max_delay", duration(self.max_delay)));
-        keys.extend(
-            JITTERS
-                .iter()
-                .filter(|jitter| jitter.1 == self.jitter)
-                .map(|jitter| ("jitter", text(jitter.0))),
-        );
-        keys
+        changed(keys(self), keys(&Self::new()))
     }
 }
 
 impl Settings for Policy {
     fn read(table: &mut Table) -> Result<Self, String> {
-        let mut policy = Self::from(Schedule::read(table)?);
-        if let Some(timeout) = table.take("attempt_timeout", Setting::duration)? {
-            policy = checked(policy.try_attempt_timeout(timeout))?;
+        let policy = Self::from(Schedule::read(table)?);
+        let policy = match table.take("attempt_timeout", Setting::limit)? {
+            Some(Some(timeout)) => checked(policy.try_attempt_timeout(timeout))?,
+            Some(None) => policy.no_attempt_timeout(),
+            None => policy,
+        };
+        match table.take("deadline", Setting::limit)? {
+            Some(Some(deadline)) => checked(policy.try_deadline(deadline)),
+            Some(None) => Ok(policy.no_deadline()),
+            None => Ok(policy),
         }
-        table
-            .take("deadline", Setting::duration)?
-            .map_or(Ok(policy), |deadline| checked(policy.try_deadline(deadline)))
     }
 
     fn write(&self) -> Vec<(&'static str, Value)> {
-        let limits =
-            [("attempt_timeout", self.limits.attempt_timeout), ("deadline", self.limits.deadline)];
-        let limits = limits
-            .into_iter()
-            .filter(|limit| limit.1 != NEVER)
-            .map(|(key, nanos)| (key, duration(nanos)));
-        self.schedule.write().into_iter().chain(limits).collect()
+        let limit = |limit: Option<Duration>| limit.map_or(text("none"), duration);
+        let mut keys = self.schedule.write();
+        if self.attempt_timeout_is_set {
+            keys.push(("attempt_timeout", limit(self.get_attempt_timeout())));
+        }
+        if self.deadline_is_set {
+            keys.push(("deadline", limit(self.get_deadline())));
+        }
+        keys
     }
 }
 
@@ -141,8 +129,13 @@ impl Settings for Budget {
     }
 
     fn write(&self) -> Vec<(&'static str, Value)> {
-        let (capacity, refill) = (i64::from(self.capacity) / 1000, f64::from(self.refill) / 1000.0);
-        vec![("capacity", Value::Integer(capacity)), ("refill", Value::Float(refill))]
+        let keys = |budget: &Self| {
+            [
+                ("capacity", Some(Value::Integer(budget.get_capacity().into()))),
+                ("refill", Some(Value::Float(budget.get_refill()))),
+            ]
+        };
+        changed(keys(self), keys(&Self::new()))
     }
 }
 

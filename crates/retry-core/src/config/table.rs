@@ -1,10 +1,11 @@
 use core::str::FromStr;
 use core::time::Duration;
-use std::format;
 use std::string::{String, ToString};
 use std::vec::Vec;
+use std::{format, vec};
 
 use super::value::Value;
+use crate::decide::setting::{UnknownName, same_name};
 
 /// Something that a file holds as a table. An error is a message that names the key.
 pub trait Settings: Sized {
@@ -12,6 +13,9 @@ pub trait Settings: Sized {
     fn read(table: &mut Table) -> Result<Self, String>;
 
     /// The keys and values from which [`read`](Self::read) makes the same again.
+    ///
+    /// Defaults are left out. They would otherwise override a later layer's `preset`, or clash with
+    /// its `backoff`, when this is the base layer of a layered configuration.
     fn write(&self) -> Vec<(&'static str, Value)>;
 
     /// Reads a whole table, and refuses any key that is left over.
@@ -77,11 +81,6 @@ impl Table {
     }
 }
 
-/// Letter case makes no difference, nor does `-` for `_`.
-fn same_name(written: &str, name: &str) -> bool {
-    written.trim().replace('-', "_").eq_ignore_ascii_case(name)
-}
-
 /// One key and its value.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -103,7 +102,7 @@ impl Setting {
         matches!(&self.value, Value::Text(text) if same_name(text, word))
     }
 
-    /// A number or a boolean, quoted or not.
+    /// A number, quoted or not.
     pub fn parse<T: FromStr>(&self, allowed: &str) -> Result<T, String> {
         let text = match &self.value {
             Value::Text(text) => text.trim().to_lowercase(),
@@ -121,19 +120,50 @@ impl Setting {
         }
     }
 
-    /// One of several names.
-    pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Result<T, String> {
-        let names = || Vec::from_iter(choices.iter().map(|choice| choice.0)).join(", ");
-        let chosen = choices.iter().find(|choice| self.is(choice.0));
-        chosen.map(|choice| choice.1).ok_or_else(|| self.refuse(&format!("one of {}", names())))
+    /// A duration, or `None` for a word such as "none".
+    pub fn limit(self) -> Result<Option<Duration>, String> {
+        let is_off = ["none", "off", "never", "unlimited"].iter().any(|word| self.is(word));
+        if is_off || self.value == Value::Bool(false) {
+            return Ok(None);
+        }
+        self.duration().map(Some).map_err(|message| message + ", or \"none\"")
     }
 
-    /// A list, each of whose members `read` reads.
+    /// A boolean, quoted or not. YAML 1.1's words and a shell's 1 and 0 count too.
+    pub fn flag(&self, allowed: &str) -> Result<bool, String> {
+        match self.parse::<String>(allowed)?.as_str() {
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
+            _ => Err(self.refuse(allowed)),
+        }
+    }
+
+    /// One of a setting's names.
+    pub fn name<T: FromStr<Err = UnknownName>>(self) -> Result<T, String> {
+        let text = if let Value::Text(text) = &self.value { text } else { "" };
+        let names = |unknown: UnknownName| format!("one of {}", unknown.names().join(", "));
+        text.parse().map_err(|unknown| self.refuse(&names(unknown)))
+    }
+
+    /// A list, each of whose members `read` reads. Text is split at its commas, and a lone value
+    /// is a list of one.
     pub fn list<T>(self, read: impl Fn(Self) -> Result<T, String>) -> Result<Vec<T>, String> {
-        let Value::List(values) = self.value else { return Err(self.refuse("a list")) };
+        let split = |value| match value {
+            Value::Text(text) => {
+                let parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
+                parts.map(|part| Value::Text(part.into())).collect()
+            }
+            other => vec![other],
+        };
+        let values = match self.value {
+            Value::List(values) => values,
+            Value::Table(_) => return Err(self.refuse("a list")),
+            Value::Text(ref text) if text.trim().is_empty() => return Err(self.refuse("a list")),
+            other => vec![other],
+        };
         let member =
             |value| read(Self { key: self.key, value }).map_err(|error| format!("one of {error}"));
-        values.into_iter().map(member).collect()
+        values.into_iter().flat_map(split).map(member).collect()
     }
 
     /// A table within the table.

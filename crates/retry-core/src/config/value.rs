@@ -90,8 +90,14 @@ impl<'de> Visitor<'de> for Any {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        core::iter::from_fn(|| map.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Value::Table)
+        let entries: Vec<(String, Value)> =
+            core::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>()?;
+        // With its `arbitrary_precision` feature, serde_json passes a number as this table.
+        if let [(key, Value::Text(number))] = &entries[..]
+            && key == "$serde_json::private::Number"
+        {
+            return number.parse().map(Value::Float).map_err(Error::custom);
+        }
+        Ok(Value::Table(entries))
     }
 }

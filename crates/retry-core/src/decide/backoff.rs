@@ -1,7 +1,8 @@
+use core::str::FromStr;
 use core::time::Duration;
 
-use super::setting::{InvalidSetting, invalid, valid};
-use super::time::{nanos, wide_mul};
+use super::setting::{InvalidSetting, UnknownName, invalid, valid};
+use super::time::{nanos, secs, wide_mul};
 
 /// How the delay grows from one retry to the next, before jitter and `max_delay`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +64,39 @@ impl Backoff {
         Self { first: nanos(first), growth: Growth::Fibonacci }
     }
 
+    /// `exponential`, `constant`, `linear` or `fibonacci`.
+    pub const fn name(&self) -> &'static str {
+        match self.growth {
+            Growth::Factor(_) => "exponential",
+            Growth::Step(0) => "constant",
+            Growth::Step(_) => "linear",
+            Growth::Fibonacci => "fibonacci",
+        }
+    }
+
+    /// The delay before the first retry.
+    pub const fn get_first_delay(&self) -> Duration {
+        Duration::from_nanos(self.first)
+    }
+
+    /// The factor, if the backoff is exponential.
+    pub fn get_factor(&self) -> Option<f64> {
+        let Growth::Factor(fixed) = self.growth else { return None };
+        // The shortest decimal that is stored as `fixed`, so that 1.1 comes back as 1.1.
+        let exact = fixed as f64 / FACTOR_ONE as f64;
+        let scales = (0..10).map(|digits| 10u64.pow(digits) as f64);
+        let mut rounded = scales.map(|scale| (exact * scale + 0.5) as u64 as f64 / scale);
+        Some(rounded.find(|factor| (factor * FACTOR_ONE as f64) as u64 == fixed).unwrap_or(exact))
+    }
+
+    /// The step, if the backoff is linear.
+    pub const fn get_step(&self) -> Option<Duration> {
+        match self.growth {
+            Growth::Step(step @ 1..) => Some(Duration::from_nanos(step)),
+            _ => None,
+        }
+    }
+
     /// The delay before retry number `retry` (2 or more), given the one before it.
     #[inline]
     pub(crate) const fn after(&self, previous: u64, retry: u32) -> u64 {
@@ -87,5 +121,22 @@ impl Backoff {
                 delay
             }
         }
+    }
+}
+
+/// Reads a [`name`](Backoff::name), in any letter case. The backoff starts at 1 s, and grows by a
+/// factor of 2 or a step of 1 s.
+impl FromStr for Backoff {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        const NAMES: [&str; 4] = ["exponential", "constant", "linear", "fibonacci"];
+        const ALL: [Backoff; 4] = [
+            Backoff::exponential(secs(1), 2.0),
+            Backoff::constant(secs(1)),
+            Backoff::linear(secs(1), secs(1)),
+            Backoff::fibonacci(secs(1)),
+        ];
+        Ok(ALL[UnknownName::find("backoff", &NAMES, text)?])
     }
 }

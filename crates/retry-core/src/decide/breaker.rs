@@ -185,6 +185,31 @@ impl Breaker {
         else invalid!("cool_down", 0, "longer than zero") => nanos(cool_down)
     }
 
+    /// The share of failures that opens it.
+    pub const fn get_failure_rate(&self) -> f64 {
+        self.failure_rate as f64 / 1000.0
+    }
+
+    /// How many calls a window needs before it is judged.
+    pub const fn get_min_calls(&self) -> u32 {
+        self.min_calls as u32
+    }
+
+    /// How many probes must succeed.
+    pub const fn get_probes(&self) -> u32 {
+        self.probes as u32
+    }
+
+    /// The length of a window.
+    pub const fn get_window(&self) -> Duration {
+        Duration::from_nanos(self.window)
+    }
+
+    /// How long it stays open.
+    pub const fn get_cool_down(&self) -> Duration {
+        Duration::from_nanos(self.cool_down)
+    }
+
     /// A separate, closed breaker with the same settings.
     pub const fn fresh(&self) -> Self {
         Self { state: WideWord::new(), ..*self }

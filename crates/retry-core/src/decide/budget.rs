@@ -100,6 +100,16 @@ impl Budget {
         Ok(Self { refill: (tokens * TOKEN as f64 + 0.5) as u32, ..self.fresh() })
     }
 
+    /// How many tokens a full budget holds.
+    pub const fn get_capacity(&self) -> u32 {
+        self.capacity / TOKEN
+    }
+
+    /// How many tokens a success earns.
+    pub const fn get_refill(&self) -> f64 {
+        self.refill as f64 / TOKEN as f64
+    }
+
     /// A separate, full budget with the same settings.
     pub const fn fresh(&self) -> Self {
         Self {

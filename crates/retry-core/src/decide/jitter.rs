@@ -1,3 +1,7 @@
+use core::fmt;
+use core::str::FromStr;
+
+use super::setting::UnknownName;
 use super::time::wide_mul;
 
 /// How a wait is randomised, so that callers who failed together do not retry together.
@@ -17,6 +21,26 @@ pub enum Jitter {
     /// Uniform from the backoff's first delay up to three times the previous wait, or `max_delay`
     /// if that is less. This rule is its own growth curve and takes the place of the backoff's.
     Decorrelated,
+}
+
+impl Jitter {
+    const ALL: [Self; 4] = [Self::None, Self::Full, Self::Equal, Self::Decorrelated];
+    const NAMES: [&str; 4] = ["none", "full", "equal", "decorrelated"];
+}
+
+/// Reads `none`, `full`, `equal` or `decorrelated`, in any letter case.
+impl FromStr for Jitter {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        Ok(Self::ALL[UnknownName::find("jitter", &Self::NAMES, text)?])
+    }
+}
+
+impl fmt::Display for Jitter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize])
+    }
 }
 
 /// The SplitMix64 generator of Steele, Lea and Flood. It is not for secrets.

@@ -20,12 +20,15 @@ use super::time::{NEVER, limit, min, nanos};
 /// ```compile_fail,E0080
 /// const POLICY: retry_core::Policy = retry_core::Policy::new().max_attempts(0);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[must_use]
 pub struct Policy {
     pub(crate) schedule: Schedule,
     pub(crate) limits: Limits,
+    /// Whether the user chose each limit, or chose to have none. If not, it can be inherited.
+    pub(crate) attempt_timeout_is_set: bool,
+    pub(crate) deadline_is_set: bool,
 }
 
 /// In nanoseconds, or [`NEVER`].
@@ -64,7 +67,12 @@ impl Policy {
     /// `schedule` with no time limits.
     #[inline]
     pub const fn from_schedule(schedule: Schedule) -> Self {
-        Self { schedule, limits: Limits::NONE }
+        Self {
+            schedule,
+            limits: Limits::NONE,
+            attempt_timeout_is_set: false,
+            deadline_is_set: false,
+        }
     }
 
     /// The most attempts that a call makes, the first included.
@@ -95,6 +103,8 @@ impl Policy {
     }
 
     /// The longest single wait. A server's hint that is longer stops the call.
+    ///
+    /// The default is 60 s, or the backoff's first delay if that is longer.
     pub const fn max_delay(self, delay: Duration) -> Self {
         self.with(self.schedule.max_delay(delay))
     }
@@ -119,7 +129,15 @@ impl Policy {
             return Err(invalid!("attempt_timeout", 0, "longer than zero"));
         }
         self.limits.attempt_timeout = min(nanos(timeout), NEVER - 1);
+        self.attempt_timeout_is_set = true;
         Ok(self.with(self.schedule))
+    }
+
+    /// Lets an attempt take any time, even where an HTTP client would supply a timeout.
+    pub const fn no_attempt_timeout(mut self) -> Self {
+        self.limits.attempt_timeout = NEVER;
+        self.attempt_timeout_is_set = true;
+        self.with(self.schedule)
     }
 
     /// Limits the whole call, attempts and waits together, counted from its first poll.
@@ -140,7 +158,53 @@ impl Policy {
             return Err(invalid!("deadline", 0, "longer than zero"));
         }
         self.limits.deadline = min(nanos(deadline), NEVER - 1);
+        self.deadline_is_set = true;
         Ok(self.with(self.schedule))
+    }
+
+    /// Removes the deadline, even where an HTTP client would supply one.
+    pub const fn no_deadline(mut self) -> Self {
+        self.limits.deadline = NEVER;
+        self.deadline_is_set = true;
+        self.with(self.schedule)
+    }
+
+    /// Takes from `defaults` each time limit that this policy has neither set nor removed.
+    pub const fn or_limits(mut self, defaults: &Self) -> Self {
+        if !self.attempt_timeout_is_set {
+            self.limits.attempt_timeout = defaults.limits.attempt_timeout;
+            self.attempt_timeout_is_set = defaults.attempt_timeout_is_set;
+        }
+        if !self.deadline_is_set {
+            self.limits.deadline = defaults.limits.deadline;
+            self.deadline_is_set = defaults.deadline_is_set;
+        }
+        self.with(self.schedule)
+    }
+
+    /// The attempts and waits, without the time limits.
+    pub const fn get_schedule(&self) -> Schedule {
+        self.schedule
+    }
+
+    /// The most attempts, or `None` if they are unlimited.
+    pub const fn get_max_attempts(&self) -> Option<u32> {
+        self.schedule.get_max_attempts()
+    }
+
+    /// The backoff.
+    pub const fn get_backoff(&self) -> Backoff {
+        self.schedule.get_backoff()
+    }
+
+    /// The longest single wait.
+    pub const fn get_max_delay(&self) -> Duration {
+        self.schedule.get_max_delay()
+    }
+
+    /// The jitter.
+    pub const fn get_jitter(&self) -> Jitter {
+        self.schedule.get_jitter()
     }
 
     /// The attempt timeout, if there is one.
@@ -169,7 +233,14 @@ impl Policy {
             let attempts = attempt_timeout.saturating_mul(schedule.max_attempts as u64);
             min(attempts.saturating_add(schedule.longest_waits()), NEVER - 1)
         };
-        Self { schedule, limits: Limits { attempt_timeout, deadline, bound } }
+        Self { schedule, limits: Limits { attempt_timeout, deadline, bound }, ..self }
+    }
+}
+
+/// Policies are equal if they act alike, whether a value was set or is the default.
+impl PartialEq for Policy {
+    fn eq(&self, other: &Self) -> bool {
+        (self.schedule, self.limits) == (other.schedule, other.limits)
     }
 }
 

@@ -6,7 +6,7 @@ use core::time::Duration;
 use super::budget::{Ask, GOVERNED_RETRIES, Stake};
 use super::failure::{Failure, Kind};
 use super::jitter::{Jitter, SplitMix64};
-use super::report::{Report, StopReason};
+use super::report::{Expired, Report, StopReason};
 use super::terms::{Plan, Terms, limits};
 use super::time::{Instant, NEVER, limit};
 
@@ -51,6 +51,8 @@ pub(crate) enum Phase {
 /// The lowest bit, so that it can be added to a count as it is.
 const POSTPONED: u8 = 1;
 const APPLIED: u8 = 2;
+/// An attempt had less than the attempt timeout.
+const SHORTENED: u8 = 4;
 
 /// Forty bytes. The future's size target leaves no room for more.
 #[derive(Clone, Debug)]
@@ -128,6 +130,10 @@ impl Progress {
             let now = now();
             match self.time_for_attempt(terms, now) {
                 0 => return Err(StopReason::Deadline),
+                time if time < limits(terms).attempt_timeout => {
+                    self.until = now.plus(time);
+                    self.flags |= SHORTENED;
+                }
                 time => self.until = now.plus(time),
             }
         }
@@ -148,13 +154,6 @@ impl Progress {
             _ if self.attempts > 1 => Some(self.until),
             time => Some(self.start(now).plus(time)),
         }
-    }
-
-    /// When the deadline falls. A call that has one has always started its clock.
-    #[inline]
-    pub fn deadline(&self, terms: &impl Terms) -> Option<Instant> {
-        let deadline = limits(terms).deadline;
-        (deadline != NEVER).then(|| self.start.plus(deadline))
     }
 
     /// Describes the attempt under way, or else the next one.
@@ -286,14 +285,6 @@ impl Progress {
         }
     }
 
-    /// Keeps a stretch of time from counting towards the worst case, unless that is a deadline.
-    #[inline]
-    pub fn excuse(&mut self, terms: &impl Terms, time: u64) {
-        if limits(terms).deadline == NEVER {
-            self.start = self.start.plus(time);
-        }
-    }
-
     /// Ends an attempt whose future was dropped, so that the next one is counted and timed afresh.
     #[inline]
     pub fn on_abandoned_attempt(&mut self) {
@@ -331,6 +322,26 @@ impl Progress {
             hint_over_max_delay: hint
                 .is_some_and(|hint| hint > terms.policy().schedule().max_delay),
             hint_over_bound: hint.is_some_and(|hint| !fits(hint, self.time_left(terms, now))),
+            expired: self.expired(terms, now).filter(|_| !succeeded),
+        }
+    }
+
+    /// The limit that the attempt under way has run into, if any.
+    fn expired(&self, terms: &impl Terms, now: Instant) -> Option<Expired> {
+        let limits = limits(terms);
+        let end =
+            if self.attempts > 1 { self.until } else { self.start.plus(limits.first_attempt()) };
+        if self.phase != Phase::Attempting || !self.after_timeout() || !limits.any() || now < end {
+            None
+        } else if end >= self.start.plus(limits.deadline) {
+            Some(Expired::Deadline(limits.deadline))
+        } else if self.attempts > 1
+            && end >= self.start.plus(limits.bound)
+            && self.flags & SHORTENED != 0
+        {
+            Some(Expired::WorstCase(limits.bound))
+        } else {
+            Some(Expired::AttemptTimeout(limits.attempt_timeout))
         }
     }
 

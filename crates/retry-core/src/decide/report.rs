@@ -70,6 +70,27 @@ pub struct Report {
     pub(crate) hint: Option<u64>,
     pub(crate) hint_over_max_delay: bool,
     pub(crate) hint_over_bound: bool,
+    pub(crate) expired: Option<Expired>,
+}
+
+/// The time limit that ended the last attempt, with its length in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub(crate) enum Expired {
+    AttemptTimeout(u64),
+    Deadline(u64),
+    WorstCase(u64),
+}
+
+impl fmt::Display for Expired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, length) = match *self {
+            Self::AttemptTimeout(length) => ("`attempt_timeout`", length),
+            Self::Deadline(length) => ("`deadline`", length),
+            Self::WorstCase(length) => ("the policy's worst case", length),
+        };
+        write!(f, "{name} is {:?}", Duration::from_nanos(length))
+    }
 }
 
 impl Report {
@@ -83,6 +104,7 @@ impl Report {
             hint: Some(stay_away),
             hint_over_max_delay: false,
             hint_over_bound: false,
+            expired: None,
         }
     }
 
@@ -134,6 +156,9 @@ impl fmt::Display for Report {
         }
         let plural = if self.attempts == 1 { "" } else { "s" };
         write!(f, " after {} attempt{plural} in {:.1?}", self.attempts, self.elapsed())?;
+        if let Some(expired) = self.expired {
+            write!(f, " ({expired})")?;
+        }
         f.write_str(match self.reason {
             StopReason::Succeeded | StopReason::Cancelled | StopReason::CircuitOpen => "",
             StopReason::Permanent => ": a retry would not help",

@@ -1,7 +1,7 @@
 use super::backoff::{Backoff, FACTOR_ONE, Growth};
 use super::jitter::Jitter;
 use super::setting::{InvalidSetting, invalid, valid};
-use super::time::{min, nanos};
+use super::time::{max, min, nanos};
 use core::time::Duration;
 
 /// How many attempts to make and how long to wait between them.
@@ -13,7 +13,7 @@ use core::time::Duration;
 ///
 /// const QUICK: Schedule = Schedule::new().max_attempts(5).backoff(Backoff::constant(millis(20)));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[must_use]
 pub struct Schedule {
@@ -21,8 +21,12 @@ pub struct Schedule {
     pub(crate) max_attempts: u32,
     pub(crate) backoff: Backoff,
     pub(crate) max_delay: u64,
+    /// Whether the user chose `max_delay`. If not, it follows the backoff's first delay.
+    pub(crate) max_delay_is_set: bool,
     pub(crate) jitter: Jitter,
 }
+
+const DEFAULT_MAX_DELAY: u64 = 60_000_000_000;
 
 impl Schedule {
     /// Three attempts, with a wait in [0.5, 1) s and then one in [1, 2) s.
@@ -35,7 +39,8 @@ impl Schedule {
         Self {
             max_attempts: 3,
             backoff: Backoff { first: 1_000_000_000, growth: Growth::Factor(2 * FACTOR_ONE) },
-            max_delay: 60_000_000_000,
+            max_delay: DEFAULT_MAX_DELAY,
+            max_delay_is_set: false,
             jitter: Jitter::Equal,
         }
     }
@@ -68,19 +73,43 @@ impl Schedule {
     /// How the delay grows.
     #[inline]
     pub const fn backoff(self, backoff: Backoff) -> Self {
-        Self { backoff, ..self }
+        let default = max(backoff.first, DEFAULT_MAX_DELAY);
+        let max_delay = if self.max_delay_is_set { self.max_delay } else { default };
+        Self { backoff, max_delay, ..self }
     }
 
     /// The longest single wait. A server's hint that is longer stops the call.
+    ///
+    /// The default is 60 s, or the backoff's first delay if that is longer.
     #[inline]
     pub const fn max_delay(self, delay: Duration) -> Self {
-        Self { max_delay: nanos(delay), ..self }
+        Self { max_delay: nanos(delay), max_delay_is_set: true, ..self }
     }
 
     /// How each wait is randomised.
     #[inline]
     pub const fn jitter(self, jitter: Jitter) -> Self {
         Self { jitter, ..self }
+    }
+
+    /// The most attempts, or `None` if they are unlimited.
+    pub const fn get_max_attempts(&self) -> Option<u32> {
+        if self.max_attempts == 0 { None } else { Some(self.max_attempts) }
+    }
+
+    /// The backoff.
+    pub const fn get_backoff(&self) -> Backoff {
+        self.backoff
+    }
+
+    /// The longest single wait.
+    pub const fn get_max_delay(&self) -> Duration {
+        Duration::from_nanos(self.max_delay)
+    }
+
+    /// The jitter.
+    pub const fn get_jitter(&self) -> Jitter {
+        self.jitter
     }
 
     /// Whether the schedule has a retry numbered `retry`, counting from 1.
@@ -134,5 +163,13 @@ impl Schedule {
 impl Default for Schedule {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+/// Schedules are equal if they wait alike, whether a value was set or is the default.
+impl PartialEq for Schedule {
+    fn eq(&self, other: &Self) -> bool {
+        let values = |of: &Self| (of.max_attempts, of.backoff, of.max_delay, of.jitter);
+        values(self) == values(other)
     }
 }

@@ -63,3 +63,49 @@ macro_rules! valid {
 }
 
 pub(crate) use {invalid, valid};
+
+/// A name that a setting does not have, from `FromStr`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct UnknownName {
+    setting: &'static str,
+    names: &'static [&'static str],
+}
+
+impl UnknownName {
+    /// The position of `text` among the `names` of `setting`.
+    #[doc(hidden)]
+    pub fn find(
+        setting: &'static str,
+        names: &'static [&'static str],
+        text: &str,
+    ) -> Result<usize, Self> {
+        names.iter().position(|name| same_name(text, name)).ok_or(Self { setting, names })
+    }
+
+    /// The names that the setting has.
+    pub const fn names(&self) -> &'static [&'static str] {
+        self.names
+    }
+}
+
+impl fmt::Display for UnknownName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} must be one of", self.setting)?;
+        for (index, name) in self.names.iter().enumerate() {
+            write!(f, "{} {name}", if index == 0 { "" } else { "," })?;
+        }
+        Ok(())
+    }
+}
+
+impl core::error::Error for UnknownName {}
+
+/// Compares names without regard to letter case, `_`, `-` or spaces.
+pub(crate) fn same_name(written: &str, name: &str) -> bool {
+    fn letters(text: &str) -> impl Iterator<Item = char> {
+        let is_separator = |c: &char| matches!(c, '_' | '-') || c.is_whitespace();
+        text.chars().filter(move |c| !is_separator(c)).map(|c| c.to_ascii_lowercase())
+    }
+    letters(written).eq(letters(name))
+}

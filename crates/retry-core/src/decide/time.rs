@@ -37,6 +37,11 @@ pub(crate) const fn min(a: u64, b: u64) -> u64 {
     if a < b { a } else { b }
 }
 
+#[inline]
+pub(crate) const fn max(a: u64, b: u64) -> u64 {
+    if a > b { a } else { b }
+}
+
 /// The full product as (high, low). One function, so that firmware links one copy.
 #[inline]
 pub(crate) const fn wide_mul(a: u64, b: u64) -> (u64, u64) {

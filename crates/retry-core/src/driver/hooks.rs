@@ -1,5 +1,3 @@
-use core::time::Duration;
-
 use crate::decide::failure::{Failure, Kind};
 use crate::decide::report::StopReason;
 use crate::observer::{Event, Observer, Retrying};
@@ -70,20 +68,6 @@ pub trait Hooks<T, E> {
         None
     }
 
-    /// Whether attempts enforce the attempt timeout themselves, as a download does between chunks.
-    /// The driver then interrupts one only at the deadline.
-    #[inline]
-    fn times_own_stalls(&self) -> bool {
-        false
-    }
-
-    /// How much of the attempt that has just ended does not count towards the worst case. It does
-    /// count towards a deadline.
-    #[inline]
-    fn time_off(&self) -> Duration {
-        Duration::ZERO
-    }
-
     /// Which events to pass to [`observe`](Self::observe).
     #[inline]
     fn interest(&self) -> Interest {
@@ -107,16 +91,6 @@ impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
     #[inline]
     fn veto(&self, failure: &Failure) -> Option<StopReason> {
         self.0.veto(failure).or_else(|| self.1.veto(failure))
-    }
-
-    #[inline]
-    fn times_own_stalls(&self) -> bool {
-        self.0.times_own_stalls() || self.1.times_own_stalls()
-    }
-
-    #[inline]
-    fn time_off(&self) -> Duration {
-        self.0.time_off().max(self.1.time_off())
     }
 
     #[inline]

@@ -10,6 +10,7 @@ mod hooks;
 mod operation;
 mod settings;
 mod settle;
+mod steps;
 pub(crate) mod turn;
 
 pub use cancel::{Cancel, CancelOn, NoCancel};
@@ -24,6 +25,7 @@ pub use operation::{
     Function, Manual, Operation, Outcome, Repeat, Running, Start, TryFuture, WithAttempt,
 };
 pub use settings::{OneOff, Overridden, Settings};
+pub use steps::Steps;
 
 pub use crate::decide::terms::{Plan, Terms};
 pub use crate::guarded::{Guard, Guarded};

@@ -9,7 +9,6 @@ use super::turn::{Attempted, Ended, Engine, Last, Polled, Turn};
 use super::{Cancel, Finish, Hooks, Interest, Operation, Settings, Verdict};
 use crate::decide::failure::{Failure, Kind};
 use crate::decide::report::{Report, StopReason};
-use crate::decide::time::nanos;
 use crate::observer::{Event, Retrying, Wait};
 use crate::timer::Clock;
 
@@ -106,7 +105,6 @@ where
         }
         let (Engine { settings, hooks, .. }, operation) =
             (&*self.engine, self.running.as_mut().parts().0);
-        self.progress.excuse(settings, nanos(hooks.time_off()));
         let veto = failure.and_then(|failure| settings.veto(&failure).or(hooks.veto(&failure)));
         let veto = veto.or_else(|| operation.obstacle());
         match self.progress.on_setback(settings, failure, veto, settings.clock().read()) {

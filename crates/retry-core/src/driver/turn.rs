@@ -122,7 +122,7 @@ where
         stop: Option<StopReason>,
         cx: &mut Context<'_>,
     ) -> Poll<Ended<Op::Value, Op::Error>> {
-        let (Engine { settings, hooks, .. }, progress) = (&*self.engine, &mut *self.progress);
+        let (settings, progress) = (&self.engine.settings, &mut *self.progress);
         let (mut operation, mut alarm) = self.running.as_mut().parts();
         let ended = if let Some(reason) = stop {
             Ended::Stopped(reason)
@@ -130,10 +130,7 @@ where
             progress.on_cancel(true);
             Ended::Stopped(StopReason::Cancelled)
         } else {
-            let end = match hooks.times_own_stalls() {
-                true => progress.deadline(settings),
-                false => progress.timeout(settings, || settings.clock().read()),
-            };
+            let end = progress.timeout(settings, || settings.clock().read());
             let Some(end) = end else { return Poll::Pending };
             ready!(settings.clock().poll_until(end, alarm.as_mut(), cx));
             operation.as_mut().salvage().map_or(Ended::Lost(Kind::Timeout), Ended::With)

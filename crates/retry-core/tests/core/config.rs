@@ -31,10 +31,8 @@ fn missing_keys_take_defaults() {
         from_toml("backoff = 'linear'"),
         Ok(Policy::new().backoff(Backoff::linear(secs(1), secs(1))))
     );
-    assert_eq!(
-        toml::to_string(&toml::from_str::<Budget>("").unwrap()).unwrap(),
-        "capacity = 10\nrefill = 0.3\n"
-    );
+    let budget = toml::from_str::<Budget>("").unwrap();
+    assert_eq!((budget.get_capacity(), budget.get_refill()), (10, 0.3));
 }
 
 #[test]
@@ -65,7 +63,7 @@ fn what_is_written_reads_back_the_same() {
             );
         }
     }
-    let schedule = "max_attempts = 4\nbackoff = \"exponential\"\nfirst_delay = \"250ms\"\nfactor = 1.1\nmax_delay = \"1m\"\njitter = \"equal\"\n";
+    let schedule = "max_attempts = 4\nfirst_delay = \"250ms\"\nfactor = 1.1\nmax_delay = \"1m\"\njitter = \"full\"\n";
     assert_eq!(toml::to_string(&toml::from_str::<Schedule>(schedule).unwrap()).unwrap(), schedule);
     assert!(
         toml::to_string(&Policy::new().backoff(Backoff::exponential(secs(1), 1.23456)))
@@ -180,4 +178,61 @@ fn a_policy_explains_itself() {
     );
     let creeping = lines(EXACT.unlimited_attempts().backoff(Backoff::linear(secs(1), secs(1))));
     assert!(creeping.contains("| wait 8: 8s | waits from 9 on: 9s, and growing |"), "{creeping}");
+}
+
+#[test]
+fn the_default_cap_is_never_below_the_first_delay() {
+    let slow = Backoff::constant(secs(300));
+    assert_eq!(waits(EXACT.backoff(slow), 0, 9), [secs(300); 2]);
+    assert_eq!(
+        waits(from_toml("first_delay = '5m'\njitter = 'none'").unwrap(), 0, 9),
+        [secs(300); 2]
+    );
+    assert_eq!(EXACT.backoff(slow).backoff(Backoff::constant(secs(1))).get_max_delay(), secs(60));
+    for capped in [EXACT.max_delay(secs(60)).backoff(slow), EXACT.backoff(slow).max_delay(secs(60))]
+    {
+        assert_eq!(
+            waits(from_toml(&toml::to_string(&capped).unwrap()).unwrap(), 0, 9),
+            [secs(60); 2]
+        );
+    }
+}
+
+#[test]
+fn a_limit_that_is_unset_is_inherited_and_one_that_is_none_is_not() {
+    let defaults = Policy::new().attempt_timeout(secs(10)).deadline(secs(20));
+    for (text, timeout, deadline) in [
+        ("maxAttempts = 2", Some(10), Some(20)),
+        ("deadline = 'none'", Some(10), None),
+        ("attemptTimeout = 'Off'\ndeadline = '5s'", None, Some(5)),
+    ] {
+        let written = toml::to_string(&from_toml(text).unwrap()).unwrap();
+        let policy = from_toml(&written).unwrap().or_limits(&defaults);
+        assert_eq!(
+            (policy.get_attempt_timeout(), policy.get_deadline()),
+            (timeout.map(secs), deadline.map(secs))
+        );
+    }
+    assert_eq!(from_toml("deadline = 'none'"), Ok(Policy::new()));
+}
+
+#[test]
+fn named_settings_parse_and_every_setting_has_a_getter() {
+    let policy = Policy::new().jitter("FULL".parse().unwrap()).backoff(" Linear".parse().unwrap());
+    let backoff = policy.get_backoff();
+    assert_eq!((policy.get_jitter(), policy.get_max_attempts()), (Jitter::Full, Some(3)));
+    assert_eq!(
+        (backoff.name(), backoff.get_step(), backoff.get_factor()),
+        ("linear", Some(secs(1)), None)
+    );
+    assert_eq!(Backoff::exponential(millis(5), 1.1).get_factor(), Some(1.1));
+    assert_eq!(policy.unlimited_attempts().get_max_attempts(), None);
+    let unknown = "half".parse::<Jitter>().unwrap_err();
+    assert_eq!(unknown.to_string(), "jitter must be one of none, full, equal, decorrelated");
+    let breaker = Breaker::new();
+    assert_eq!(
+        (breaker.get_failure_rate(), breaker.get_min_calls(), breaker.get_probes()),
+        (0.5, 20, 3)
+    );
+    assert_eq!((breaker.get_window(), breaker.get_cool_down()), (secs(10), secs(5)));
 }

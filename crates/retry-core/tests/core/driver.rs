@@ -98,37 +98,6 @@ fn a_late_timer_does_not_start_an_attempt_past_the_deadline() {
 }
 
 #[test]
-fn time_off_counts_only_towards_a_deadline() {
-    struct Moving;
-    impl<T, E> retry_core::driver::Hooks<T, E> for Moving {
-        fn times_own_stalls(&self) -> bool {
-            true
-        }
-        fn time_off(&self) -> Duration {
-            secs(60)
-        }
-    }
-    // Each attempt takes 68 s, of which 8 s count. After two, the worst case of 18 s has no room.
-    let policy = EXACT.attempt_timeout(secs(5));
-    for (policy, expected) in [
-        (policy, (vec![5, 5], 137, Some(&"down"))),
-        (policy.deadline(secs(72)), (vec![5, 3], 72, None)),
-    ] {
-        let ((retrier, timer), mut left) = (mock(policy), Vec::new());
-        let call = retrier.run_with(|attempt| {
-            left.extend(attempt.time_left().map(|left| left.as_secs()));
-            async {
-                timer.sleep(secs(68)).await;
-                down().await
-            }
-        });
-        let failed = block_on(call.hook(Moving).hook(()).detailed()).unwrap_err();
-        assert_eq!((left, timer.elapsed().as_secs(), failed.error()), expected);
-        assert_eq!(failed.reason(), StopReason::Deadline);
-    }
-}
-
-#[test]
 fn the_operation_learns_its_attempt_in_either_shell() {
     let (retrier, _) = mock(EXACT.attempt_timeout(secs(4)).deadline(secs(6)));
     let retrier = retrier.classify(|_| Failure::transient(Kind::Auth));

@@ -25,7 +25,8 @@ fn hang<E: From<Interrupted>>() -> Result<(), E> {
 
 #[test]
 fn a_timeout_arrives_as_the_callers_own_error() {
-    let message = "timed out after 3 attempts in 33.0s: no attempts are left";
+    let message =
+        "timed out after 3 attempts in 33.0s (`attempt_timeout` is 10s): no attempts are left";
     assert_eq!(hang(), Err(Plain::TooSlow(3)));
     let error = hang::<io::Error>().unwrap_err();
     assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::TimedOut, message));

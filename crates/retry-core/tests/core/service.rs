@@ -43,7 +43,7 @@ fn an_unmarked_request_is_sent_once_even_if_it_times_out() {
     let (result, seen, _) = send(Request::once(NotClone), Duration::ZERO);
     assert_eq!((result.unwrap(), seen), (503, vec![0]));
     let (result, seen, _) = send(Request::once(NotClone), Duration::MAX);
-    let expected = "timed out after 1 attempt in 10.0s: the request is not marked retryable";
+    let expected = "timed out after 1 attempt in 10.0s (`attempt_timeout` is 10s): the request is not marked retryable";
     assert_eq!((result.unwrap_err().to_string().as_str(), seen), (expected, vec![0]));
 }
 

@@ -1,9 +1,15 @@
 //! The API client and its builder.
 
+#[cfg(target_family = "wasm")]
+mod browser;
 mod decode;
+mod dispatch;
 #[cfg(not(target_family = "wasm"))]
 mod download;
 mod exchange;
+#[cfg(not(target_family = "wasm"))]
+mod native;
+mod reading;
 mod request;
 mod sender;
 mod target;
@@ -13,7 +19,7 @@ use std::sync::Arc;
 
 use http::{HeaderName, Method};
 use reqwest::{ClientBuilder, IntoUrl};
-use reqwest_middleware::{ClientWithMiddleware, Middleware};
+use reqwest_middleware::Middleware;
 use retry_core::{Breaker, Policy, secs};
 use retry_http::front_end::{HttpRetrier, PerOrigin};
 use retry_http::{BodyLimits, Rules};
@@ -22,9 +28,14 @@ use retry_http::{BodyLimits, Rules};
 pub use download::Progress;
 pub use request::ApiRequest;
 
+#[cfg(target_family = "wasm")]
+use browser::{Transport, TransportBuilder};
+#[cfg(not(target_family = "wasm"))]
+use native::{Transport, TransportBuilder};
+
 use crate::error::ApiError;
 use crate::options::retrier_options;
-use crate::platform::{Redirects, Timer, prepare, retrier};
+use crate::platform::{Timer, retrier};
 
 /// An HTTP client whose calls retry safely, end in bounded time, and fail with one [`ApiError`].
 ///
@@ -34,8 +45,10 @@ use crate::platform::{Redirects, Timer, prepare, retrier};
 pub struct ApiClient(Arc<Inner>);
 
 struct Inner {
-    http: ClientWithMiddleware,
-    has_middleware: bool,
+    transport: Transport,
+    middleware: Vec<Arc<dyn Middleware>>,
+    /// The policy as the user gave it, without the default timeout.
+    given_policy: Policy,
     shared: HttpRetrier<Timer, ApiError>,
     limits: BodyLimits,
     request_id: HeaderName,
@@ -65,9 +78,8 @@ impl ApiClient {
     /// A client with other settings.
     pub fn builder() -> ApiClientBuilder {
         ApiClientBuilder {
-            shared: HttpRetrier::new(retrier(bounded(Policy::new())), Rules::standard()),
-            http: reqwest::Client::builder(),
-            redirects: Redirects::default(),
+            shared: HttpRetrier::new(retrier(Policy::new()), Rules::standard()),
+            transport: TransportBuilder::new(),
             middleware: Vec::new(),
             limits: BodyLimits::new(),
             request_id: HeaderName::from_static("x-request-id"),
@@ -78,7 +90,7 @@ impl ApiClient {
 
     /// Begins a request.
     pub fn request<'a>(&self, method: Method, url: impl IntoUrl) -> ApiRequest<'a> {
-        ApiRequest::new(self.0.clone(), self.0.http.as_ref().request(method, url))
+        ApiRequest::new(self.0.clone(), self.0.transport.client.request(method, url))
     }
 
     methods!(get GET, head HEAD, post POST, put PUT, patch PATCH, delete DELETE);
@@ -89,12 +101,14 @@ impl ApiClient {
     }
 }
 
-/// Gives a policy with no time limit the default one, so that no call can hang.
-fn bounded(policy: Policy) -> Policy {
-    match policy.get_attempt_timeout().or(policy.get_deadline()) {
-        Some(_) => policy,
-        None => policy.attempt_timeout(secs(10)),
-    }
+/// Gives a policy with no time limit an attempt timeout, so that no call can hang: 10 s, or a
+/// longer timeout that the user has set in reqwest.
+fn bounded(policy: Policy, transport: &Transport) -> Policy {
+    let timeout = transport.timeout.unwrap_or_default().max(secs(10));
+    policy.or_limits(&match policy.get_deadline() {
+        Some(_) => Policy::new().no_attempt_timeout(),
+        None => Policy::new().attempt_timeout(timeout),
+    })
 }
 
 impl fmt::Debug for ApiClient {
@@ -107,8 +121,7 @@ impl fmt::Debug for ApiClient {
 #[must_use]
 pub struct ApiClientBuilder {
     shared: HttpRetrier<Timer, ApiError>,
-    http: ClientBuilder,
-    redirects: Redirects,
+    transport: TransportBuilder,
     middleware: Vec<Arc<dyn Middleware>>,
     limits: BodyLimits,
     request_id: HeaderName,
@@ -118,9 +131,9 @@ pub struct ApiClientBuilder {
 
 impl ApiClientBuilder {
     /// Replaces the default policy. If it has neither an attempt timeout nor a deadline, each
-    /// attempt still gets 10 s.
+    /// attempt still gets 10 s, unless the policy says [`no_attempt_timeout`](Policy::no_attempt_timeout).
     pub fn policy(mut self, policy: Policy) -> Self {
-        self.shared.retrier = self.shared.retrier.policy(bounded(policy));
+        self.shared.retrier = self.shared.retrier.policy(policy);
         self
     }
 
@@ -149,16 +162,23 @@ impl ApiClientBuilder {
         Self { request_id, ..self }
     }
 
-    /// Configures reqwest: default headers, certificates, proxies. Its `retry` is always off, so
-    /// that attempts do not multiply, and its redirects are set by `redirect` here.
-    pub fn http(self, configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Self {
-        Self { http: configure(self.http), ..self }
+    /// Configures reqwest: default headers, certificates, proxies, timeouts.
+    ///
+    /// The builder starts with reqwest's retries off, so that attempts do not multiply, and with no
+    /// `Referer`. A redirect policy goes to `redirect` here, and `build` refuses one set there.
+    pub fn http(mut self, configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Self {
+        self.transport.http = configure(self.transport.http);
+        self
     }
 
     /// Replaces reqwest's default of following up to ten redirects.
+    ///
+    /// Under any policy, another origin gets no header that is marked sensitive or named like a
+    /// secret. If a request had one, the policy counts afresh from that redirect.
     #[cfg(not(target_family = "wasm"))]
-    pub fn redirect(self, redirects: reqwest::redirect::Policy) -> Self {
-        Self { redirects, ..self }
+    pub fn redirect(mut self, redirects: reqwest::redirect::Policy) -> Self {
+        self.transport.redirects = redirects;
+        self
     }
 
     /// Adds a middleware that runs on each attempt. Our own retry middleware stands aside here.
@@ -167,16 +187,18 @@ impl ApiClientBuilder {
         self
     }
 
-    /// Fails if reqwest cannot build its client, as when TLS cannot be set up.
+    /// Fails if reqwest cannot build its client, as when TLS cannot be set up, or if a setting cannot
+    /// be honoured.
     pub fn build(self) -> Result<ApiClient, ApiError> {
-        let Self { shared, http, redirects, mut middleware, limits, request_id, reporter, breaker } =
+        let Self { mut shared, transport, middleware, limits, request_id, reporter, breaker } =
             self;
-        let has_middleware = !middleware.is_empty();
-        middleware.push(Arc::new(sender::witness));
-        let http = prepare(http, redirects).build().map_err(ApiError::unsent)?;
+        let transport = transport.build(shared.rules.get_resend_unprocessed())?;
+        let given_policy = *retry_core::driver::Terms::policy(&shared.retrier);
+        shared.retrier = shared.retrier.policy(bounded(given_policy, &transport));
         Ok(ApiClient(Arc::new(Inner {
-            has_middleware,
-            http: ClientWithMiddleware::new(http, middleware),
+            transport,
+            middleware,
+            given_policy,
             shared,
             limits,
             request_id,

@@ -3,18 +3,19 @@ use std::future::{Pending, pending};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{Extensions, HeaderName, HeaderValue};
+use futures_util::TryFutureExt;
+use http::{HeaderName, HeaderValue};
 use reqwest::{Body, RequestBuilder};
 use retry_core::{Attempt, Call, Policy, Retrying};
 use retry_http::Mark;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Inner;
 use super::decode::{self, Decode};
 use super::exchange::Exchange;
 use super::sender::Sender;
 use super::target::Target;
-use super::{Inner, bounded};
 use crate::error::{ApiError, BoxError};
 use crate::platform::{MaybeSend, OnRetry, Rebuild};
 
@@ -24,7 +25,8 @@ use crate::platform::{MaybeSend, OnRetry, Rebuild};
 pub struct ApiRequest<'a, C = Pending<()>> {
     client: Arc<Inner>,
     builder: RequestBuilder,
-    extensions: Extensions,
+    mark: Option<Mark>,
+    policy: Option<Policy>,
     rebuild: Option<Rebuild<'a>>,
     on_retry: Option<OnRetry<'a>>,
     cancel: C,
@@ -35,7 +37,8 @@ impl<'a> ApiRequest<'a> {
         Self {
             client,
             builder,
-            extensions: Extensions::new(),
+            mark: None,
+            policy: None,
             rebuild: None,
             on_retry: None,
             cancel: pending(),
@@ -45,8 +48,8 @@ impl<'a> ApiRequest<'a> {
     /// Ends the call as soon as `signal` is ready: during the request, the body or a wait. The
     /// error's kind is then `Aborted`.
     pub fn cancel_on<C: Future>(self, signal: C) -> ApiRequest<'a, C> {
-        let Self { client, builder, extensions, rebuild, on_retry, .. } = self;
-        ApiRequest { client, builder, extensions, rebuild, on_retry, cancel: signal }
+        let Self { client, builder, mark, policy, rebuild, on_retry, .. } = self;
+        ApiRequest { client, builder, mark, policy, rebuild, on_retry, cancel: signal }
     }
 }
 
@@ -80,21 +83,20 @@ impl<'a, C: Future> ApiRequest<'a, C> {
         self.http(|builder| builder.json(json))
     }
 
-    /// Reaches the rest of reqwest's builder.
+    /// Reaches the rest of reqwest's builder. A `timeout` there replaces the client's attempt timeout.
     pub fn http(self, configure: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Self {
         Self { builder: configure(self.builder), ..self }
     }
 
     /// Says whether this request is safe to repeat, whatever its method.
-    pub fn mark(mut self, mark: Mark) -> Self {
-        self.extensions.insert(mark);
-        self
+    pub fn mark(self, mark: Mark) -> Self {
+        Self { mark: Some(mark), ..self }
     }
 
-    /// Replaces the client's policy for this request. One with no time limit gets 10 s an attempt.
-    pub fn policy(mut self, policy: Policy) -> Self {
-        self.extensions.insert(bounded(policy));
-        self
+    /// Replaces the client's policy for this request. The time limits that it leaves unset stay the
+    /// client's.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy: Some(policy), ..self }
     }
 
     /// Sets a callback for each failure of this request that will be retried, before the wait.
@@ -149,10 +151,11 @@ impl<'a, C: Future> ApiRequest<'a, C> {
 
     /// Sends the request and returns the body.
     pub async fn bytes(self) -> Result<Bytes, ApiError> {
-        self.send(|response| Ok(std::mem::take(response.body_mut()))).await
+        self.send(|response| decode::body(response).map(std::mem::take)).await
     }
 
-    /// Sends the request and returns the status, headers and body of a success.
+    /// Sends the request and returns the status, headers and body of a success, or of a 304 that
+    /// answers a conditional request.
     pub async fn response(self) -> Result<http::Response<Bytes>, ApiError> {
         self.send(|response| Ok(std::mem::take(response))).await
     }
@@ -162,16 +165,16 @@ impl<'a, C: Future> ApiRequest<'a, C> {
         let call = Call::new(target.settings(), Exchange::new(sender, decode));
         let call =
             call.on_retry(move |retry| on_retry.iter_mut().for_each(|callback| callback(retry)));
-        target.complete(true, call.cancel_on(cancel).detailed()).await
+        let call = call.cancel_on(cancel).detailed().map_err(ApiError::stopped);
+        target.complete(true, call).await
     }
 
     pub(super) fn prepare(self) -> Result<Prepared<'a, C>, ApiError> {
-        let Self { client, builder, extensions, rebuild, on_retry, cancel } = self;
+        let Self { client, builder, mark, policy, rebuild, on_retry, cancel } = self;
         let mut request = builder.build().map_err(ApiError::unsent)?;
-        let target = Target::new(client.clone(), &request, extensions);
-        let settings = target.settings::<()>();
-        settings.add_key(request.headers_mut());
-        let sender = Sender::new(client, request, settings.eligibility(), rebuild);
+        let target = Target::new(client.clone(), &request, mark, policy);
+        target.settings::<()>().add_key(request.headers_mut());
+        let sender = Sender::new(client, request, mark, rebuild);
         Ok(Prepared { target, sender, on_retry, cancel })
     }
 }

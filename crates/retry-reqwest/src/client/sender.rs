@@ -1,43 +1,55 @@
 //! Sends one request, as often as it is asked to, as far as the response's head.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-use http::{Extensions, HeaderMap};
+use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
+use http::{HeaderMap, Method};
 use reqwest::{Request, RequestBuilder, Response};
-use reqwest_middleware::Next;
-use retry_core::{Attempt, Failure};
-use retry_http::Eligibility;
+use retry_core::{Attempt, Failure, StopReason};
+use retry_http::{Eligibility, Mark};
 
 use super::Inner;
+use super::dispatch::dispatch;
 use crate::error::{ApiError, BoxError};
-use crate::platform::{BoxFuture, Rebuild, noting_redirects};
-use crate::transport::{AlreadyRetried, classify};
+use crate::platform::{BoxFuture, Rebuild};
 
 pub(super) struct Sender<'a> {
     pub client: Arc<Inner>,
     /// What the next attempt sends. `None` once the only copy has gone.
     pub request: Option<Request>,
-    repeats: bool,
+    eligibility: Eligibility,
+    is_marked_once: bool,
     rebuild: Option<Rebuild<'a>>,
+}
+
+/// What an attempt asked for, which decides what counts as its answer.
+#[derive(Clone, Copy)]
+pub(super) struct Asked {
+    pub head_only: bool,
+    pub range: bool,
+    /// A 304 answers it.
+    pub conditional: bool,
 }
 
 impl<'a> Sender<'a> {
     pub fn new(
         client: Arc<Inner>,
         request: Request,
-        eligibility: Eligibility,
+        mark: Option<Mark>,
         rebuild: Option<Rebuild<'a>>,
     ) -> Self {
-        Self { client, request: Some(request), repeats: eligibility != Eligibility::Never, rebuild }
+        let eligibility = client.shared.rules.eligibility(request.method(), mark);
+        let is_marked_once = mark == Some(Mark::Once);
+        Self { client, request: Some(request), eligibility, is_marked_once, rebuild }
     }
 
-    /// Whether the request has a body that can be sent only once.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn is_one_shot(&self) -> bool {
-        self.request.as_ref().is_none_or(crate::transport::is_one_shot)
+    /// Why the request cannot be sent again, if it cannot. Like reqwest, we resend any method if
+    /// HTTP/2 `refused` its stream, since a server does that whenever it closes a busy connection.
+    pub fn obstacle(&self, refused: bool) -> Option<StopReason> {
+        if self.eligibility == Eligibility::Never && (self.is_marked_once || !refused) {
+            return Some(StopReason::NotIdempotent);
+        }
+        self.request.is_none().then_some(StopReason::NotReplayable)
     }
 
     /// `extra` replaces any headers of the same names, in this attempt only.
@@ -45,19 +57,31 @@ impl<'a> Sender<'a> {
         &mut self,
         attempt: impl FnOnce() -> Attempt,
         extra: HeaderMap,
-    ) -> BoxFuture<'a, Result<Response, ApiError>> {
-        let spare = self.request.as_ref().filter(|_| self.repeats).and_then(Request::try_clone);
+    ) -> BoxFuture<'a, Result<(Response, Asked), ApiError>> {
+        let repeatable = self.request.as_ref().filter(|_| !self.is_marked_once);
+        let spare = repeatable.and_then(Request::try_clone);
         let mut request = std::mem::replace(&mut self.request, spare).expect("a request to send");
         request.headers_mut().extend(extra);
-        let Some(rebuild) = &mut self.rebuild else { return execute(&self.client, request) };
         let client = self.client.clone();
-        let builder = RequestBuilder::from_parts(client.http.as_ref().clone(), request);
+        let Some(rebuild) = &mut self.rebuild else { return Box::pin(send(client, request)) };
+        let builder = RequestBuilder::from_parts(client.transport.client.clone(), request);
         let finishing = rebuild(builder, attempt());
         Box::pin(async move {
             let request = finishing.await.map_err(unfinished)?.build().map_err(ApiError::unsent)?;
-            execute(&client, request).await
+            send(client, request).await
         })
     }
+}
+
+async fn send(client: Arc<Inner>, request: Request) -> Result<(Response, Asked), ApiError> {
+    // A middleware may add any header.
+    let has = |name| !client.middleware.is_empty() || request.headers().contains_key(name);
+    let asked = Asked {
+        head_only: request.method() == Method::HEAD,
+        range: has(RANGE),
+        conditional: has(IF_NONE_MATCH) || has(IF_MODIFIED_SINCE),
+    };
+    Ok((dispatch(client, request).await?, asked))
 }
 
 /// An inner call has done its own retrying, so its failure is final here.
@@ -66,58 +90,4 @@ fn unfinished(error: BoxError) -> ApiError {
         Some(kind) => ApiError::new(Failure::permanent(kind).not_applied(), Some(error)),
         None => ApiError::unsent(error),
     }
-}
-
-/// Without middleware the future is far smaller, and holds neither the client nor the request.
-fn execute(
-    client: &Arc<Inner>,
-    request: Request,
-) -> BoxFuture<'static, Result<Response, ApiError>> {
-    if !client.has_middleware {
-        return Box::pin(watch(client.http.as_ref().execute(request)).map(
-            |(response, redirected)| {
-                response.map_err(|error| ApiError::transport(error.into(), !redirected))
-            },
-        ));
-    }
-    let client = client.clone();
-    Box::pin(async move {
-        let mut extensions = Extensions::new();
-        extensions.insert(AlreadyRetried);
-        let (response, redirected) =
-            watch(client.http.execute_with_extensions(request, &mut extensions)).await;
-        let first_hop = !redirected && extensions.get::<Reached>().is_none();
-        response.map_err(|error| ApiError::transport(error, first_hop))
-    })
-}
-
-/// Also says whether the request was redirected.
-async fn watch<F: Future>(request: F) -> (F::Output, bool) {
-    let (mut request, mut redirected) = (pin!(request), false);
-    poll_fn(|cx| {
-        let (poll, now) = noting_redirects(|| request.as_mut().poll(cx));
-        redirected |= now;
-        poll.map(|output| (output, redirected))
-    })
-    .await
-}
-
-/// An extension which says that a request of this attempt may have reached the server.
-#[derive(Clone)]
-struct Reached;
-
-/// The innermost middleware. One above it may fail in a request of its own after ours went
-/// through, with an error that looks as if ours was never sent.
-pub(super) fn witness<'a>(
-    request: Request,
-    extensions: &'a mut Extensions,
-    next: Next<'a>,
-) -> BoxFuture<'a, reqwest_middleware::Result<Response>> {
-    Box::pin(async move {
-        let result = next.run(request, extensions).await;
-        if result.as_ref().err().is_none_or(|error| classify(error, true).may_have_applied()) {
-            extensions.insert(Reached);
-        }
-        result
-    })
 }

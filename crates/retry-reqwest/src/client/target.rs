@@ -2,44 +2,48 @@
 
 use std::sync::Arc;
 
-use futures_util::TryFutureExt;
-use http::{Extensions, Method};
+use http::Method;
 use reqwest::{Request, Url};
-use retry_core::Failed;
-use retry_core::driver::{Classify, Guarded};
-use retry_http::Rules;
-use retry_http::front_end::{HttpRetrier, HttpSettings};
+use retry_core::Policy;
+use retry_core::driver::{Classify, Guarded, Terms};
+use retry_http::front_end::{HttpRetrier, HttpSettings, RequestFacts};
+use retry_http::{Mark, Rules};
 
-use super::Inner;
+use super::{Inner, bounded};
 use crate::error::ApiError;
 use crate::platform::Timer;
-use crate::transport::origin;
+use crate::transport::request_facts;
 
-type Settings<'a, T> = HttpSettings<&'a HttpRetrier<Timer, ApiError>, T, ApiError>;
+pub(super) type Settings<'a, T> = HttpSettings<&'a HttpRetrier<Timer, ApiError>, T, ApiError>;
 
 pub(super) struct Target {
     pub client: Arc<Inner>,
-    pub extensions: Extensions,
+    facts: RequestFacts,
     method: Method,
     url: Url,
 }
 
 impl Target {
-    pub fn new(client: Arc<Inner>, request: &Request, extensions: Extensions) -> Self {
-        Self { client, extensions, method: request.method().clone(), url: request.url().clone() }
+    pub fn new(
+        client: Arc<Inner>,
+        request: &Request,
+        mark: Option<Mark>,
+        own: Option<Policy>,
+    ) -> Self {
+        let (rules, base) = (&client.shared.rules, Terms::policy(&client.shared.retrier));
+        let mut facts = request_facts(rules, base, request, mark, own);
+        if let Some(policy) = &mut facts.policy {
+            // The default timeout comes last, so that a request's own deadline does without it.
+            **policy = bounded(policy.or_limits(&client.given_policy), &client.transport);
+        }
+        Self { client, facts, method: request.method().clone(), url: request.url().clone() }
     }
 
     pub fn settings<T>(&self) -> Settings<'_, T> {
         let judge = |_: &Rules, outcome: &Result<T, ApiError>| {
-            outcome.as_ref().err().map(ApiError::failure)
+            outcome.as_ref().err().map(|error| (error.failure(), error.status()))
         };
-        HttpSettings::new(
-            &self.client.shared,
-            judge,
-            &self.method,
-            origin(&self.url),
-            &self.extensions,
-        )
+        HttpSettings::new(&self.client.shared, judge, self.facts.clone()).allow_unprocessed()
     }
 
     /// Runs `call`, under the origin's breaker if it `begins` a request, and reports its failure if
@@ -47,13 +51,12 @@ impl Target {
     pub async fn complete<T>(
         &self,
         begins: bool,
-        call: impl Future<Output = Result<T, Failed<ApiError>>>,
+        call: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
-        let call = call.map_err(ApiError::stopped);
         let result = match self.client.breaker.as_ref().filter(|_| begins) {
             Some(pattern) => {
                 let breaker =
-                    self.client.breakers.get_or_insert(origin(&self.url), || pattern.fresh());
+                    self.client.breakers.get_or_insert(self.facts.origin, || pattern.fresh());
                 let guard = (breaker, &self.client.shared.retrier);
                 Guarded::new(guard, Classify(ApiError::failure), || call).await
             }

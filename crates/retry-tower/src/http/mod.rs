@@ -2,6 +2,7 @@
 
 mod mode;
 mod replay;
+mod tape;
 
 use std::error::Error;
 use std::fmt;
@@ -9,10 +10,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use retry_core::driver::{Hooks, Running, Verdict};
 use retry_core::{Call, Failure, Retrier, StopReason, Timer};
-use retry_http::front_end::{HttpRetrier, HttpSettings};
+use retry_http::front_end::{HttpRetrier, HttpSettings, RequestFacts, unproven};
 use retry_http::{BodyLimits, Eligibility, Rules, classify_error};
 use tower_layer::Layer;
 use tower_service::Service;
@@ -109,7 +110,11 @@ where
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         let HttpRetryLayer { shared, mode } = self.layer.clone();
         let (method, origin) = (request.method(), request.uri().into());
-        let settings = HttpSettings::new(shared, judge, method, origin, request.extensions());
+        let (mark, policy) =
+            (request.extensions().get().copied(), request.extensions().get().copied());
+        let facts =
+            RequestFacts::new(&shared.rules, method, request.headers(), origin, mark, policy);
+        let settings = HttpSettings::new(shared, judge, facts);
         settings.add_key(request.headers_mut());
         let (kept, lack) = match settings.eligibility() {
             Eligibility::Never => (None, StopReason::NotIdempotent),
@@ -121,13 +126,35 @@ where
     }
 }
 
-fn judge<B>(rules: &Rules, outcome: &Result<Response<B>, BoxError>) -> Option<Failure> {
+fn judge<B>(
+    rules: &Rules,
+    outcome: &Result<Response<B>, BoxError>,
+) -> Option<(Failure, Option<StatusCode>)> {
     match outcome {
-        Ok(response) => rules.classify_status(response.status(), response.headers()),
-        #[cfg(feature = "hyper")]
-        Err(error) if error.is::<tower::timeout::error::Elapsed>() => Some(Failure::timeout()),
-        Err(error) => Some(classify_error(&**error)),
+        Ok(response) => {
+            let status = response.status();
+            Some((rules.classify_status(status, response.headers())?, Some(status)))
+        }
+        Err(error) => Some((classify(error), None)),
     }
+}
+
+/// Only an error straight from hyper proves that the request was never sent. A wrapped one may
+/// come from another request, which a layer inside ours made.
+#[cfg(feature = "hyper")]
+fn classify(error: &BoxError) -> Failure {
+    if error.is::<tower::timeout::error::Elapsed>() {
+        Failure::timeout()
+    } else if error.is::<hyper_util::client::legacy::Error>() || error.is::<hyper::Error>() {
+        classify_error(&**error)
+    } else {
+        unproven(classify_error(&**error))
+    }
+}
+
+#[cfg(not(feature = "hyper"))]
+fn classify(error: &BoxError) -> Failure {
+    unproven(classify_error(&**error))
 }
 
 impl<T: Timer> BreakerLayer<T, BoxError> {
@@ -144,7 +171,7 @@ pub struct ByRules(Arc<Rules>);
 
 impl<B> Hooks<Response<B>, BoxError> for ByRules {
     fn classify(&mut self, outcome: &Result<Response<B>, BoxError>, _: Verdict) -> Verdict {
-        judge(&self.0, outcome).into()
+        judge(&self.0, outcome).map(|(failure, _)| failure).into()
     }
 }
 

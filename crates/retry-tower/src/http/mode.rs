@@ -94,6 +94,15 @@ pin_project! {
     }
 }
 
+/// An error that came after the head. Whatever it says, the request was processed, so one that
+/// reads as "never sent" is wrapped.
+fn late(error: BoxError) -> BoxError {
+    if retry_http::classify_error(&*error).may_have_applied() {
+        return error;
+    }
+    std::io::Error::new(std::io::ErrorKind::ConnectionAborted, error).into()
+}
+
 fn is_error(parts: &Parts) -> bool {
     parts.status.as_u16() >= 400
 }
@@ -135,8 +144,11 @@ where
                         .into_iter()
                         .for_each(|map| _ = parts.extensions.insert(map));
                 }
-                Some(Err(error)) => break error.into(),
+                Some(Err(error)) => break late(error.into()),
                 None => {
+                    if let Err(error) = collector.check_length() {
+                        break error.into();
+                    }
                     return Poll::Ready(Ok(this.so_far.take().map(assemble).unwrap_or_default()));
                 }
             }

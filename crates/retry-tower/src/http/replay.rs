@@ -12,6 +12,7 @@ use http_body_util::combinators::{BoxBody, UnsyncBoxBody};
 use http_body_util::{Empty, Full, StreamBody};
 
 use super::BoxError;
+use super::tape::Tape;
 
 /// A request body that knows whether it can be sent again. One that cannot is sent once.
 #[diagnostic::on_unimplemented(
@@ -58,15 +59,16 @@ replay! {
 /// It streams from the first byte. A body that outgrows the limit or fails is not sent again.
 pub struct Replay<B> {
     shared: Arc<Mutex<Recording<B>>>,
-    /// The next frame to give.
-    position: usize,
+    /// How many bytes this reader has given.
+    position: u64,
+    gave_trailers: bool,
     generation: u32,
 }
 
 struct Recording<B> {
     source: Pin<Box<B>>,
     size: SizeHint,
-    chunks: Vec<Bytes>,
+    tape: Tape,
     trailers: Option<HeaderMap>,
     /// The bytes that may still be kept. `None` once the recording has been given up.
     room: Option<usize>,
@@ -86,12 +88,17 @@ impl<B: Body> Replay<B> {
             ended: body.is_end_stream(),
             source: Box::pin(body),
             size,
-            chunks: Vec::new(),
+            tape: Tape::default(),
             trailers: None,
             generation: 0,
             reader: None,
         };
-        Self { shared: Arc::new(Mutex::new(recording)), position: 0, generation: 0 }
+        Self {
+            shared: Arc::new(Mutex::new(recording)),
+            position: 0,
+            gave_trailers: false,
+            generation: 0,
+        }
     }
 }
 
@@ -103,7 +110,7 @@ impl<B> Replay<B> {
 
 impl<B> ReplayBody for Replay<B> {
     fn replay(&self) -> Option<Self> {
-        let copy = Self { shared: self.shared.clone(), position: 0, generation: self.generation };
+        let copy = Self { shared: self.shared.clone(), position: 0, gave_trailers: false, ..*self };
         self.recording().room.map(|_| copy)
     }
 
@@ -130,18 +137,21 @@ impl<B: Body<Error: Into<BoxError>>> Body for Replay<B> {
         if recording.generation != this.generation {
             return Poll::Ready(Some(Err("the request body belongs to another attempt".into())));
         }
-        let frame = match recording.frame(this.position) {
+        let frame = match recording.frame(this.position, this.gave_trailers) {
             Some(frame) => Some(Ok(frame)),
             None => ready!(recording.poll_source(cx)),
         };
-        this.position += usize::from(frame.is_some());
+        if let Some(Ok(frame)) = &frame {
+            this.position += frame.data_ref().map_or(0, Bytes::len) as u64;
+            this.gave_trailers |= frame.is_trailers();
+        }
         Poll::Ready(frame)
     }
 
     fn is_end_stream(&self) -> bool {
         let recording = self.recording();
         let current = recording.generation == self.generation;
-        current && recording.ended && recording.frame(self.position).is_none()
+        current && recording.ended && recording.frame(self.position, self.gave_trailers).is_none()
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -150,12 +160,10 @@ impl<B: Body<Error: Into<BoxError>>> Body for Replay<B> {
 }
 
 impl<B> Recording<B> {
-    fn frame(&self, position: usize) -> Option<Frame<Bytes>> {
-        match self.chunks.get(position) {
-            Some(chunk) => Some(Frame::data(chunk.clone())),
-            None if position == self.chunks.len() => self.trailers.clone().map(Frame::trailers),
-            None => None,
-        }
+    /// The recorded frame that follows `position`.
+    fn frame(&self, position: u64, gave_trailers: bool) -> Option<Frame<Bytes>> {
+        let trailers = || self.trailers.clone().filter(|_| !gave_trailers).map(Frame::trailers);
+        self.tape.read(position).map(Frame::data).or_else(trailers)
     }
 }
 
@@ -176,12 +184,14 @@ impl<B: Body<Error: Into<BoxError>>> Recording<B> {
             Some(Ok(frame)) => {
                 let length = frame.data_ref().map_or(0, Bytes::len);
                 self.room = self.room.and_then(|room| room.checked_sub(length));
-                self.chunks.extend(frame.data_ref().cloned());
+                if let Some(data) = frame.data_ref() {
+                    self.tape.push(data);
+                }
                 self.trailers = frame.trailers_ref().cloned();
             }
         }
         if self.room.is_none() {
-            self.chunks.clear();
+            self.tape = Tape::default();
             self.trailers = None;
         }
         Poll::Ready(frame)

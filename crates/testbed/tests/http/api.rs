@@ -24,7 +24,7 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn chain(error: &ApiError) -> String {
+pub fn chain(error: &ApiError) -> String {
     let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
     causes.map(|error| format!("{error} {error:?} {error:#?}\n")).collect()
 }
@@ -357,4 +357,43 @@ async fn a_page_comes_with_its_headers() {
     let server = Server::script([Reply::ok("[1]").header("link", "next")]);
     let page = api(QUICK).get(server.url("/")).json_response::<Vec<u8>>().await.unwrap();
     assert_eq!((page.body(), page.headers()["link"].as_bytes()), (&vec![1], &b"next"[..]));
+}
+
+#[tokio::test]
+async fn a_304_to_a_conditional_request_is_a_healthy_answer() {
+    let server = Server::script([Reply::status(304).header("etag", "\"1\"")]);
+    let api = builder(QUICK)
+        .breaker(Breaker::new().min_calls(1))
+        .reporter(|error| panic!("reported {error}"));
+    let api = api.build().unwrap();
+    let get = || api.get(server.url("/")).header("if-none-match", "\"1\"");
+    assert_eq!(get().response().await.unwrap().status(), 304);
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("file"), "old").unwrap();
+    for error in [
+        get().json::<Option<u8>>().await.unwrap_err(),
+        get().text().await.unwrap_err(),
+        get().bytes().await.unwrap_err(),
+        get().download_to(dir.path().join("file"), |_| ()).await.unwrap_err(),
+    ] {
+        assert!(
+            error.is_not_modified() && error.to_string().contains("is not modified"),
+            "{error}"
+        );
+    }
+    assert_eq!((super::download::files(dir.path()), server.count()), (vec!["old".into()], 5));
+}
+
+#[tokio::test]
+async fn a_part_is_a_success_only_if_it_was_asked_for() {
+    for status in [200, 206] {
+        let server = Server::script([Reply::status(status)
+            .header("content-range", "bytes 2-3/9")
+            .body("cd")]);
+        let get = || api(QUICK).get(server.url("/"));
+        assert_eq!(get().text().await.unwrap_err().kind(), Kind::InvalidResponse);
+        assert_eq!(get().header("range", "bytes=2-3").text().await.unwrap(), "cd");
+    }
+    let page = Server::script([Reply::status(206).header("content-range", "0-24/319").body("[]")]);
+    assert_eq!(api(QUICK).get(page.url("/")).text().await.unwrap(), "[]");
 }

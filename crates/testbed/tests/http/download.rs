@@ -9,26 +9,26 @@ use testbed::{Ending, Protocol, Reply, Seen, Server};
 use super::api::{api, builder, gzip};
 use super::{IMPATIENT, QUICK};
 
-const V1: &str = "0123456789abcdefghij";
-const V2: &str = "ZYXWVUTSRQPONMLKJIHG";
+pub const V1: &str = "0123456789abcdefghij";
+pub const V2: &str = "ZYXWVUTSRQPONMLKJIHG";
 
-fn tagged(tag: &str, body: impl Into<Bytes>) -> Reply {
+pub fn tagged(tag: &str, body: impl Into<Bytes>) -> Reply {
     Reply::ok(body).header("etag", format!("\"{tag}\""))
 }
 
 /// The first eight bytes of `V1`, and then a break.
-fn broken(reply: Reply, ending: Ending) -> Reply {
+pub fn broken(reply: Reply, ending: Ending) -> Reply {
     reply.body(&V1[..8]).header("content-length", V1.len()).ending(ending)
 }
 
-fn part(tag: &str, range: &str, body: impl Into<Bytes>) -> Reply {
+pub fn part(tag: &str, range: &str, body: impl Into<Bytes>) -> Reply {
     Reply::status(206)
         .header("etag", format!("\"{tag}\""))
         .header("content-range", format!("bytes {range}"))
         .body(body)
 }
 
-fn asked_from(seen: &Seen) -> Option<usize> {
+pub fn asked_from(seen: &Seen) -> Option<usize> {
     seen.headers
         .get("range")?
         .to_str()
@@ -39,7 +39,7 @@ fn asked_from(seen: &Seen) -> Option<usize> {
         .ok()
 }
 
-fn files(dir: &Path) -> Vec<String> {
+pub fn files(dir: &Path) -> Vec<String> {
     dir.read_dir()
         .unwrap()
         .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())
@@ -47,13 +47,13 @@ fn files(dir: &Path) -> Vec<String> {
 }
 
 /// Downloads over a file that says "old". Returns the error, and every file in the directory.
-async fn save(request: ApiRequest<'_, impl Future>) -> (Option<ApiError>, Vec<String>) {
+pub async fn save(request: ApiRequest<'_, impl Future>) -> (Option<ApiError>, Vec<String>) {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("file"), "old").unwrap();
     (request.download_to(dir.path().join("file"), |_| ()).await.err(), files(dir.path()))
 }
 
-async fn stream(request: ApiRequest<'static>) -> (String, Option<ApiError>) {
+pub async fn stream(request: ApiRequest<'static>) -> (String, Option<ApiError>) {
     let response = tokio::spawn(request.download()).await.unwrap().unwrap();
     assert!(response.status() == 200 && response.headers().contains_key("date"));
     let items = tokio::spawn(response.into_body().collect::<Vec<_>>()).await.unwrap();
@@ -88,8 +88,9 @@ async fn a_break_resumes_where_it_left_off() {
         ),
     ];
     join_all(scripts.map(async |(script, asked)| {
-        let (to_file, to_stream, api) =
-            (Server::script(script.clone()), Server::script(script), api(IMPATIENT));
+        let (to_file, to_stream) = (Server::script(script.clone()), Server::script(script));
+        // A client that can decompress does not resume a body of unknown length.
+        let api = builder(IMPATIENT).http(|http| http.no_gzip()).build().unwrap();
         assert_eq!(save(api.get(to_file.url("/"))).await.1, [V1], "{asked:?}");
         assert!(matches!(stream(api.get(to_stream.url("/"))).await, (text, None) if text == V1));
         assert_eq!(Vec::from_iter(to_file.seen().iter().map(asked_from)), asked);
@@ -150,7 +151,7 @@ async fn a_stored_gzip_is_never_resumed_at_a_decompressed_offset() {
     });
     assert!(save(api(QUICK).get(server.url("/"))).await.1 == [text]);
     assert!(
-        server.count() == 3
+        server.count() == 2
             && server.seen().iter().all(|seen| seen.headers["accept-encoding"] == "identity")
     );
 }
@@ -240,7 +241,8 @@ async fn a_hint_leaves_a_download_less_time_for_what_follows() {
 
 #[tokio::test]
 async fn a_failure_or_a_cancellation_leaves_the_old_file_and_nothing_else() {
-    let (api, first) = (api(IMPATIENT), broken(tagged("1", ""), Ending::Cut));
+    let api = builder(IMPATIENT).http(|http| http.no_gzip()).build().unwrap();
+    let first = broken(tagged("1", ""), Ending::Cut);
     let too_long = part("1", "8-19/20", "x".repeat(13)).ending(Ending::Cut);
     for (script, kind) in [
         (vec![Reply::status(404).body("no").ending(Ending::Stall)], Kind::NotFound),
@@ -262,28 +264,6 @@ async fn a_failure_or_a_cancellation_leaves_the_old_file_and_nothing_else() {
     let (error, files) =
         save(api.get(server.url("/")).cancel_on(tokio::time::sleep(millis(100)))).await;
     assert_eq!((error.unwrap().kind(), files), (Kind::Aborted, vec!["old".into()]));
-}
-
-#[cfg(unix)]
-#[tokio::test]
-async fn the_destination_keeps_its_permissions_and_links() {
-    use std::os::unix::fs::{PermissionsExt, symlink};
-    let (dir, server, api) =
-        (tempfile::tempdir().unwrap(), Server::script([Reply::ok("new")]), api(QUICK));
-    let (file, link) = (dir.path().join("file"), dir.path().join("link"));
-    std::fs::write(&file, "old").and_then(|()| symlink(&file, &link)).unwrap();
-    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o700)).unwrap();
-    api.get(server.url("/")).download_to(&link, |_| ()).await.unwrap();
-    assert_eq!(
-        (files(dir.path()), file.metadata().unwrap().permissions().mode() & 0o777),
-        (vec!["new".into(); 2], 0o700)
-    );
-    for path in [dir.path().to_owned(), dir.path().join("no/such")] {
-        let error = api.get(server.url("/")).download_to(path, |_| ()).await.unwrap_err();
-        assert!(format!("{error:?}").contains("cannot write") && server.count() == 1);
-        assert_eq!(error.to_string(), "failed on this machine, not at the server");
-        assert_eq!(error.user_message(), Some("Something went wrong on this device."));
-    }
 }
 
 #[tokio::test]

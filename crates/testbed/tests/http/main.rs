@@ -1,10 +1,15 @@
 //! The HTTP crates against real servers on loopback.
 
 mod api;
+mod connecting;
 mod download;
+mod download_files;
+mod download_replies;
 mod front_ends;
 mod ledger;
 mod middleware;
+mod redirects;
+mod settings;
 mod table;
 mod tower_layer;
 mod transport;

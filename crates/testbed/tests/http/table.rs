@@ -28,6 +28,7 @@ fn the_table() {
     keyed.headers.insert("idempotency-key", "k".parse().unwrap());
     let (ok, busy) = (Reply::ok("fine"), Reply::status(503));
     let hinted = |hint| Reply::status(429).header("retry-after", hint);
+    let (with_key, conflict) = (Sent::new("POST", Some(Mark::IdempotencyKey)), Reply::status(409));
     let cured = (2, Succeeded, None, true);
     let once = |kind| (1, NotIdempotent, Some(kind), true);
 
@@ -52,6 +53,10 @@ fn the_table() {
         (&[Http1], &standard, Sent::new("DELETE", None), vec![busy.clone()], once(Server)),
         (&[Http1], &standard, Sent::new("GET", Some(Mark::Once)), vec![busy.clone()], once(Server)),
         (&[Http1], &standard, keyed, vec![busy.clone()], once(Server)),
+        (&[Http1], &standard, with_key.clone(), vec![conflict.clone()], (1, Permanent, Some(Client), true)),
+        (&[Http1], &standard, with_key.clone(), vec![Reply::Stall, conflict.clone(), ok.clone()], (3, Succeeded, None, true)),
+        (&[Http1], &standard, with_key, vec![busy.clone(), conflict.clone()], (3, Attempts, Some(Throttled), true)),
+        (&[Http1], &standard, marked.clone(), vec![busy.clone(), conflict], (2, Permanent, Some(Client), true)),
         (&[Http1], &standard, own_policy, vec![busy.clone()], (5, Attempts, Some(Server), true)),
         (&[Http1], &standard, get.clone(), vec![hinted("0"), ok.clone()], cured),
         (&[Http1], &standard, get.clone(), vec![hinted("soon")], (1, Permanent, Some(Throttled), true)),
@@ -61,15 +66,15 @@ fn the_table() {
         (&[Http1], &opt_in, marked.clone(), vec![Reply::Reset, ok.clone()], cured),
         (&[Http1], &opt_in, marked.clone(), vec![hinted("0")], (1, Permanent, Some(Throttled), true)),
         (&[Http2, Tls], &standard, get.clone(), vec![Reply::Refuse], (3, Attempts, Some(Network), false)),
-        (&[Http2, Tls], &standard, post.clone(), vec![Reply::Refuse], (1, NotIdempotent, Some(Network), false)),
         (&[Http2, Tls], &unprocessed, post.clone(), vec![Reply::Refuse, ok.clone()], cured),
         (&[Http2], &unprocessed, Sent::new("POST", Some(Mark::Once)), vec![Reply::Refuse], (1, NotIdempotent, Some(Network), false)),
         (&[Http2], &standard, get.clone(), vec![Reply::GoAway(0), ok.clone()], cured),
-        (&[Http2], &standard, post.clone(), vec![Reply::GoAway(0)], (1, NotIdempotent, Some(Network), false)),
         (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAway(0), ok.clone()], cured),
-        (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAwayAfter], once(Network)),
+        (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAwayAfter(0)], once(Network)),
         (&[Http2], &unprocessed, post.clone(), vec![Reply::ResetStream], once(Network)),
-        (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAway(7)], once(Network)),
+        (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAwayAfter(2)], once(Network)),
+        (&[Http2], &unprocessed, post.clone(), vec![Reply::GoAway(2), ok.clone()], cured),
+        (&[Http2], &standard, Sent::new("POST", Some(Mark::Once)), vec![Reply::GoAway(0)], (1, NotIdempotent, Some(Network), false)),
         (ALL, &unprocessed, post.clone(), vec![Reply::Reset], once(Network)),
         (ALL, &unprocessed, post.clone(), vec![Reply::Close], once(Network)),
         (&[Http1], &unprocessed, post.clone(), vec![busy.clone()], once(Server)),
@@ -96,6 +101,29 @@ fn the_table() {
         });
         runtime.block_on(join_all(runs));
     }
+}
+
+#[tokio::test]
+async fn the_api_client_resends_a_refused_stream_as_reqwest_does() {
+    for refusal in [Reply::Refuse, Reply::GoAway(0), Reply::GoAway(2)] {
+        for (which, expected) in [(0, NotIdempotent), (1, NotIdempotent), (2, Succeeded)] {
+            let server = testbed::Server::script_on(Http2, [refusal.clone(), Reply::ok("")]);
+            let front = Setup::new(QUICK).speaking_to(&server).build(which);
+            let report = front.report(&server.url("/"), &Sent::new("POST", None)).await;
+            assert_eq!((report.reason(), report.may_have_applied()), (expected, which == 2));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_requests_policy_keeps_the_limits_that_it_leaves_unset() {
+    join_all((0..3).map(async |which| {
+        let server = testbed::Server::script([Reply::Stall]);
+        let sent = Sent { policy: Some(Policy::new().max_attempts(1)), ..Sent::default() };
+        let report = Setup::new(IMPATIENT).build(which).report(&server.url("/"), &sent).await;
+        assert!(report.to_string().contains("(`attempt_timeout` is 400ms)"), "{report}");
+    }))
+    .await;
 }
 
 #[tokio::test]

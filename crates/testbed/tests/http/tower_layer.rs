@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use http::{HeaderMap, Request};
 use http_body_util::{BodyExt, Empty, StreamBody};
@@ -176,5 +177,32 @@ async fn an_http_breaker_counts_a_5xx_and_not_a_4xx() {
         .service(hyper());
     for admitted in [true, true, true, true, false] {
         assert_eq!(service.clone().oneshot(get(&server)).await.is_ok(), admitted);
+    }
+}
+
+#[test]
+fn a_replay_takes_memory_for_its_bytes_and_not_for_its_frames() {
+    for (frames, size, limit) in [(3_000_000, 0, 1 << 10), (1 << 20, 1, 1 << 20)] {
+        let chunks =
+            (0..frames).map(|_| Ok::<_, BoxError>(Frame::data(Bytes::from_static(&b"x"[..size]))));
+        let mut body = Replay::new(StreamBody::new(futures_util::stream::iter(chunks)), limit);
+        let used =
+            allocation_counter::measure(|| while body.frame().now_or_never().unwrap().is_some() {});
+        assert!(used.bytes_max < limit as u64 * 11 / 10, "{} bytes", used.bytes_max);
+        assert_eq!(
+            body.replay().unwrap().collect().now_or_never().unwrap().unwrap().to_bytes().len(),
+            frames * size
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_replay_gives_short_and_long_chunks_back_in_order() {
+    let chunks = [1, 5000, 0, 3000, 3000, 7, 9000, 2]
+        .map(|size| Bytes::from_iter((0..size).map(|n| (n * size) as u8)));
+    let frames = chunks.clone().map(|chunk| Ok::<_, BoxError>(Frame::data(chunk)));
+    let body = Replay::new(StreamBody::new(futures_util::stream::iter(frames)), 1 << 20);
+    for _ in 0..2 {
+        assert_eq!(body.replay().unwrap().collect().await.unwrap().to_bytes(), chunks.concat());
     }
 }

@@ -1,14 +1,20 @@
+//! The file that a download is saved as.
+
+use std::fs::{File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
-use tokio::fs::File;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
+use tokio::task::spawn_blocking;
 
-/// A temporary file beside its final path. Dropping it removes it.
+use super::part;
+
+/// A part file beside its final path. Dropping it removes it.
 pub(super) struct Destination {
-    writer: BufWriter<File>,
-    temporary: TempPath,
+    // Declared first, so that it is removed while the open file still holds the lock.
+    part: TempPath,
+    writer: BufWriter<tokio::fs::File>,
     path: PathBuf,
 }
 
@@ -20,26 +26,16 @@ impl Destination {
                 io::Error::new(error.kind(), format!("cannot write {path:?}: {error}"))
             })
         };
-        tokio::task::spawn_blocking(create).await?
+        spawn_blocking(create).await?
     }
 
     fn create_now(path: &Path) -> io::Result<Self> {
-        // Through a link, it is the linked file that is replaced.
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
-        }
-        // `create_new` gives the permissions of any new file, where tempfile's own would be private.
-        let directory = path.parent().unwrap_or(&path);
-        let made = tempfile::Builder::new()
-            .prefix(".download")
-            .make_in(directory, |path| std::fs::File::create_new(path))?;
-        let (file, temporary) = made.into_parts();
+        let (path, existing) = resolve(path)?;
+        let (file, part) = part::create(&path, existing.is_some())?;
         if let Some(existing) = existing {
-            file.set_permissions(existing.permissions())?;
+            inherit(&file, &existing)?;
         }
-        Ok(Self { writer: BufWriter::with_capacity(1 << 20, file.into()), temporary, path })
+        Ok(Self { part, writer: BufWriter::with_capacity(1 << 20, file.into()), path })
     }
 
     pub async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -54,7 +50,57 @@ impl Destination {
     /// Syncs first, so that a crash cannot leave the final name on a file that is not all there.
     pub async fn keep(mut self) -> io::Result<()> {
         self.writer.flush().await?;
-        self.writer.into_inner().sync_all().await?;
-        Ok(tokio::task::spawn_blocking(move || self.temporary.persist(self.path)).await??)
+        self.writer.get_ref().sync_all().await?;
+        let rename = move || {
+            let Self { part, writer: _locked, path } = self;
+            part.persist(&path)?;
+            // The file is in place by now, and not every system can sync a directory.
+            let _ = path.parent().map(|directory| File::open(directory)?.sync_all());
+            Ok(())
+        };
+        spawn_blocking(rename).await?
     }
+}
+
+/// Follows links, even to a file that does not exist yet, and finds the file to be replaced.
+fn resolve(path: &Path) -> io::Result<(PathBuf, Option<Metadata>)> {
+    let refuse = |why| Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+    let mut path = path.to_owned();
+    for _ in 0..40 {
+        // `file_name` skips a final `/` or `/.`.
+        let text = path.as_os_str().as_encoded_bytes();
+        if !path.file_name().is_some_and(|name| text.ends_with(name.as_encoded_bytes())) {
+            return refuse("it names a directory");
+        }
+        path = std::path::absolute(path)?;
+        match path.symlink_metadata() {
+            Ok(link) if link.is_symlink() => path = path.with_file_name("").join(path.read_link()?),
+            Ok(file) if file.is_file() => return Ok((path, Some(file))),
+            Ok(_) => return refuse("it is not a regular file"),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok((path, None)),
+            Err(error) => return Err(error),
+        }
+    }
+    refuse("it leads through too many links")
+}
+
+/// Gives `file` the owner and permissions of the one that it replaces, as far as that is allowed.
+/// New content never gets setuid or setgid.
+#[cfg(unix)]
+fn inherit(file: &File, old: &Metadata) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+    let mut mode = old.mode() & 0o777;
+    if fchown(file, None, Some(old.gid())).is_err() {
+        // Our own group gets no more than anybody had.
+        mode &= !0o070 | (mode & 0o007) << 3;
+    }
+    file.set_permissions(PermissionsExt::from_mode(mode))?;
+    // Only root can give a file away.
+    let _ = fchown(file, Some(old.uid()), None);
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn inherit(file: &File, old: &Metadata) -> io::Result<()> {
+    file.set_permissions(old.permissions())
 }

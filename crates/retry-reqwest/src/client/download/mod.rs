@@ -1,26 +1,19 @@
-//! Downloads: a transfer that moves outside any call, and a call to recover from each break.
+//! Downloads.
 
 mod file;
-mod receiving;
+mod part;
+mod recovery;
 mod transfer;
 
 use std::path::Path;
-use std::pin::Pin;
-use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::Fuse;
-use futures_util::{FutureExt, Stream, StreamExt, stream};
-use retry_core::driver::{Manual, Terms, Veto};
-use retry_core::{Call, Failure, Kind};
+use futures_util::{Stream, StreamExt, stream};
 
-use super::request::{ApiRequest, Prepared};
-use super::target::Target;
+use super::request::ApiRequest;
 use crate::error::ApiError;
-use crate::platform::OnRetry;
 use file::Destination;
-use receiving::Receiving;
-use transfer::Transfer;
+use recovery::Download;
 
 /// How far a download has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +46,7 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     where
         C: Send + 'a,
     {
-        let mut download = Download::new(self.prepare()?, None);
+        let mut download = Download::new(self.prepare()?, None)?;
         let first = download.next().await?;
         let head = std::mem::take(&mut download.transfer.head);
         let next = async |mut download: Download<'a, C>| {
@@ -68,6 +61,9 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     ///
     /// It writes a temporary file beside `path` and renames it at the end. So a failure, or dropping
     /// the future, leaves an existing file as it was. `on_progress` is called for each new chunk.
+    ///
+    /// A 304 to a conditional request leaves the file too, and gives an error for which
+    /// [`is_not_modified`](ApiError::is_not_modified) is true.
     pub async fn download_to(
         self,
         path: impl AsRef<Path>,
@@ -75,69 +71,10 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     ) -> Result<u64, ApiError> {
         let prepared = self.prepare()?;
         let destination = Destination::create(path.as_ref()).await.map_err(ApiError::unsent)?;
-        let mut download = Download::new(prepared, Some(destination));
+        let mut download = Download::new(prepared, Some(destination))?;
         while download.next().await?.is_some() {
             on_progress(download.transfer.progress());
         }
         download.transfer.finish().await
-    }
-}
-
-struct Download<'a, C> {
-    target: Target,
-    transfer: Transfer<'a>,
-    on_retry: Option<OnRetry<'a>>,
-    cancel: Pin<Box<Fuse<C>>>,
-}
-
-impl<'a, C: Future> Download<'a, C> {
-    fn new(prepared: Prepared<'a, C>, destination: Option<Destination>) -> Self {
-        let Prepared { target, sender, on_retry, cancel } = prepared;
-        let policy = *target.settings::<()>().policy();
-        let stall = policy.get_attempt_timeout().or(policy.get_deadline()).unwrap_or(Duration::MAX);
-        Self {
-            target,
-            transfer: Transfer::new(sender, stall, destination),
-            on_retry,
-            cancel: Box::pin(cancel.fuse()),
-        }
-    }
-
-    /// The next bytes past the furthest so far.
-    async fn next(&mut self) -> Result<Option<Bytes>, ApiError> {
-        let mut broke_off = None;
-        if self.transfer.is_open() {
-            let read = tokio::select! {
-                biased;
-                _ = &mut self.cancel => Err(ApiError::new(Failure::permanent(Kind::Aborted), None)),
-                read = self.transfer.read() => read,
-            };
-            match read {
-                Ok(chunk) => return Ok(chunk),
-                Err(error) => broke_off = Some(error),
-            }
-        }
-        let Self { target, transfer, on_retry, cancel } = self;
-        let (begins, receiving) = (broke_off.is_none(), Receiving::default());
-        let call = Call::<_, Manual<_, ApiError>>::manual(target.settings())
-            .hook((Veto(transfer.obstacle()), &receiving));
-        let call = call.on_retry(|retry| on_retry.iter_mut().for_each(|callback| callback(retry)));
-        let mut call = call.cancel_on(cancel).detailed();
-        let recover = async {
-            loop {
-                // The break is the call's first attempt, so a wait comes before the next request.
-                let (broke_off, attempt) = (broke_off.take(), call.next_attempt());
-                let step = async {
-                    match broke_off {
-                        Some(error) => Err(error),
-                        None => transfer.reopen(attempt, &receiving).await,
-                    }
-                };
-                if let Some(done) = call.attempt(step).await {
-                    return done;
-                }
-            }
-        };
-        target.complete(begins, recover).await
     }
 }

@@ -1,0 +1,73 @@
+//! One attempt's way through the middleware to reqwest, and the evidence that it was never sent.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use http::Extensions;
+use reqwest::{Request, Response};
+use reqwest_middleware::{ClientWithMiddleware, Middleware, Next};
+
+use super::Inner;
+use crate::error::ApiError;
+use crate::platform::BoxFuture;
+use crate::transport::{AlreadyRetried, classify};
+
+/// Sends `request` as far as the response's head.
+pub(super) async fn dispatch(client: Arc<Inner>, request: Request) -> Result<Response, ApiError> {
+    if client.middleware.is_empty() {
+        let (result, single) = client.transport.execute(request).await;
+        return result.map_err(|error| ApiError::transport(error.into(), single));
+    }
+    Box::pin(through_middleware(client, request)).await
+}
+
+async fn through_middleware(client: Arc<Inner>, request: Request) -> Result<Response, ApiError> {
+    let witness = Arc::new(Witness { client: client.clone(), begun: 0.into(), unsent: 0.into() });
+    let stack = client.middleware.iter().cloned().chain([witness.clone() as _]);
+    let stack = ClientWithMiddleware::new(client.transport.client.clone(), Box::from_iter(stack));
+    let mut extensions = Extensions::new();
+    extensions.insert(AlreadyRetried);
+    let result = stack.execute_with_extensions(request, &mut extensions).await;
+    result.map_err(|error| ApiError::transport(error, witness.saw_nothing_sent()))
+}
+
+/// The innermost middleware of one attempt. Those above it may send the request several times, drop
+/// it half way, or fail in a request of their own, so their error alone proves nothing.
+struct Witness {
+    client: Arc<Inner>,
+    begun: AtomicU32,
+    /// How many of those ended with the proof that they were never sent.
+    unsent: AtomicU32,
+}
+
+impl Witness {
+    fn saw_nothing_sent(&self) -> bool {
+        let begun = self.begun.load(Relaxed);
+        begun > 0 && begun == self.unsent.load(Relaxed)
+    }
+}
+
+impl Middleware for Witness {
+    fn handle<'s, 'e, 'n, 'f>(
+        &'s self,
+        request: Request,
+        _: &'e mut Extensions,
+        _: Next<'n>,
+    ) -> BoxFuture<'f, reqwest_middleware::Result<Response>>
+    where
+        's: 'f,
+        'e: 'f,
+        'n: 'f,
+    {
+        Box::pin(async move {
+            self.begun.fetch_add(1, Relaxed);
+            let (result, single) = self.client.transport.execute(request).await;
+            let result = result.map_err(Into::into);
+            if result.as_ref().is_err_and(|error| !classify(error, single).may_have_applied()) {
+                self.unsent.fetch_add(1, Relaxed);
+            }
+            result
+        })
+    }
+}
