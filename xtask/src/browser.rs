@@ -34,7 +34,7 @@ fn build_page(sh: &Shell) -> Result<()> {
 
     wasm(sh, "build")?.run()?;
     cmd!(sh, "wasm-bindgen --target web --no-typescript --out-dir {PAGE} target/{TARGET}/debug/browser.wasm").run()?;
-    Ok(sh.copy_file("crates/browser/index.html", PAGE)?)
+    Ok(sh.copy_file("crates/dev/browser/index.html", PAGE)?)
 }
 
 pub fn serve_page(sh: &Shell) -> Result<()> {

@@ -22,7 +22,7 @@ pub fn test(sh: &Shell) -> Result<()> {
         let crates = ["-p", "retry-core", "-p", "retry-embassy", "--features", "defmt"];
         cross(sh, "build", target, "core")?.args(crates).run()?;
     }
-    let _dir = sh.push_dir("crates/firmware");
+    let _dir = sh.push_dir("crates/dev/firmware");
     for (core, rate) in CORES.into_iter().flat_map(|core| TICK_RATES.map(|rate| (core, rate))) {
         for program in [["--bin", "conformance"], ["--example", "sensor"]] {
             firmware(sh, "build", core, rate)?.args(program).run()?;
@@ -57,7 +57,7 @@ fn measure(elf: &[u8]) -> Result<Size> {
 }
 
 pub fn size(sh: &Shell, check: bool) -> Result<()> {
-    let _dir = sh.push_dir("crates/firmware");
+    let _dir = sh.push_dir("crates/dev/firmware");
     let mut table = String::from(
         "| Core, tick rate | Firmware | Flash, bytes | Of backon's | Target | Future, bytes | Float or fmt |\n\
          |---|---|---|---|---|---|---|\n",

@@ -137,7 +137,7 @@ fn main() -> Result<()> {
 fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     for workspace in ["firmware", "fuzz"] {
-        cmd!(sh, "cargo fmt --check --manifest-path crates/{workspace}/Cargo.toml").run()?;
+        cmd!(sh, "cargo fmt --check --manifest-path crates/dev/{workspace}/Cargo.toml").run()?;
     }
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -Dwarnings").run()?;
     cmd!(sh, "cargo check --workspace").run()?;

@@ -75,20 +75,20 @@ pub fn mutants(sh: &Shell, args: &[String]) -> Result<()> {
 
 pub fn fuzz(sh: &Shell, seconds: u32) -> Result<()> {
     require("cargo-fuzz", "cargo install --locked cargo-fuzz")?;
-    let (corpus, limit) = ("crates/fuzz/target/corpus", format!("-max_total_time={seconds}"));
+    let (corpus, limit) = ("crates/dev/fuzz/target/corpus", format!("-max_total_time={seconds}"));
     sh.create_dir(corpus)?;
     sh.copy_file("crates/retry-http/tests/formats/1.toml", corpus)?;
     // No sanitizer, since there is no `unsafe`. Overflow checks are on.
     let run = cmd!(
         sh,
-        "cargo fuzz run --fuzz-dir crates/fuzz --sanitizer none --debug-assertions parsers {corpus}"
+        "cargo fuzz run --fuzz-dir crates/dev/fuzz --sanitizer none --debug-assertions parsers {corpus}"
     );
     Ok(run
         .args([
             "--",
             &limit,
             "-timeout=5",
-            "-dict=crates/fuzz/words.dict",
+            "-dict=crates/dev/fuzz/words.dict",
             "-verbosity=0",
             "-print_final_stats=1",
         ])

@@ -16,7 +16,7 @@ pub fn clean_builds(bench: &mut Bench) -> Result<()> {
     }
     let ours = format!(
         "retry-tokio = {{ path = {:?} }}",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../retry-tokio")
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../retry-tokio")
     );
     let users = [user("")?, user("backon = \"1.7\"")?, user(&ours)?];
     // The core does not depend on tokio, so the two compile side by side. One job shows the work.
