@@ -119,15 +119,18 @@ fn a_reply_to_a_range_is_used_only_with_proof() {
 }
 
 #[test]
-fn a_date_holds_for_one_url_and_a_tag_for_any_query() {
-    let signed = "http://a.example/get?id=b";
+fn a_date_holds_for_one_url_and_a_tag_for_any_signature() {
+    let signed = "http://a.example/get?id=a&X-Amz-Signature=2";
     assert_eq!(
         reply(&mut cut(false, &[MODIFIED, LATER, TEN]), 206, signed, &[MODIFIED, REST]),
         StartOver
     );
-    for (url, expected) in
-        [(signed, Append), ("http://a.example/b", StartOver), ("http://b.example/get", StartOver)]
-    {
+    for (url, expected) in [
+        (signed, Append),
+        ("http://a.example/get?id=b", StartOver),
+        ("http://a.example/b", StartOver),
+        ("http://b.example/get", StartOver),
+    ] {
         assert_eq!(reply(&mut cut(false, &[TAG, TEN]), 206, url, &[TAG, REST]), expected);
     }
 }
@@ -157,4 +160,11 @@ fn a_reply_is_whole_only_if_nothing_says_otherwise() {
             "{second:?}"
         );
     }
+}
+
+#[test]
+fn a_login_page_does_not_replace_a_download() {
+    let mut download = cut(false, &[TAG, TEN]);
+    let replies = [(); 2].map(|()| reply(&mut download, 200, "http://a.example/login", &[SIX]));
+    assert!(matches!(replies, [StartOver, Invalid(_)]));
 }

@@ -30,6 +30,7 @@ struct Inner {
     local: Option<&'static str>,
     target: Option<String>,
     response: Option<http::Response<Bytes>>,
+    was_redirected: bool,
     envelope: Envelope,
     request_id: Option<String>,
     cause: Option<BoxError>,
@@ -43,6 +44,7 @@ impl ApiError {
             failure,
             report,
             local: None,
+            was_redirected: false,
             target,
             response,
             envelope,
@@ -100,7 +102,9 @@ impl ApiError {
         mut self,
         response: http::Response<Bytes>,
         id: &HeaderName,
+        was_redirected: bool,
     ) -> Self {
+        self.0.was_redirected = was_redirected;
         let id = response.headers().get(id);
         self.0.request_id = id.map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
         if !response.status().is_success() {
@@ -191,6 +195,12 @@ impl ApiError {
     /// The response's status, if its head arrived.
     pub fn status(&self) -> Option<StatusCode> {
         self.0.response.as_ref().map(http::Response::status)
+    }
+
+    /// Whether the response came after a redirect. Its status then says nothing about the first
+    /// request, which may well have been applied. A browser shows only a change of URL.
+    pub fn was_redirected(&self) -> bool {
+        self.0.was_redirected
     }
 
     /// The API's error code, from `{"error": {"code"}}` or an RFC 9457 `type`.

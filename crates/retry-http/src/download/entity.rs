@@ -40,9 +40,9 @@ impl Entity {
 
     /// Whether `head` shows that it belongs to another version or another resource.
     pub fn differs_from(&self, head: &Head<'_>) -> bool {
-        // An entity tag outlasts the query of a signed URL. A date says nothing of another URL.
+        // An entity tag outlasts the signature of a signed URL. A date says nothing of another URL.
         let same_resource = match self.validator {
-            Some(ETAG) => without_query(&self.url) == without_query(head.url),
+            Some(ETAG) => unsigned(&self.url).eq(unsigned(head.url)),
             _ => self.url == head.url,
         };
         !same_resource || self.conflicts(ETAG, head) || self.conflicts(LAST_MODIFIED, head)
@@ -64,8 +64,13 @@ impl Entity {
         encodings(&self.headers).eq(encodings(head.headers))
     }
 
-    pub fn has_other_type_than(&self, head: &Head<'_>) -> bool {
+    /// Whether `head` looks like no version of this entity, as a login page does: it has another
+    /// type, or has lost the validator along with the length.
+    pub fn is_unlike(&self, head: &Head<'_>, length: Option<u64>) -> bool {
+        let is_bare = ![ETAG, LAST_MODIFIED].iter().any(|name| head.headers.contains_key(name));
+        let is_other_length = length.is_none() || length != self.length;
         self.conflicts(CONTENT_TYPE, head)
+            || (self.validator.is_some() && is_bare && is_other_length)
     }
 
     /// Whether both have the header, with different values.
@@ -79,8 +84,20 @@ pub(super) fn encodings(headers: &HeaderMap) -> impl Iterator<Item = &HeaderValu
     headers.get_all(CONTENT_ENCODING).into_iter().filter(|&coding| coding != "identity")
 }
 
-fn without_query(url: &str) -> &str {
-    url.split_once('?').map_or(url, |(path, _)| path)
+/// A URL's parts, less the query parameters that sign it or make it expire.
+fn unsigned(url: &str) -> impl Iterator<Item = &str> {
+    const WITHIN: [&str; 11] = [
+        "sig", "token", "expir", "policy", "hmac", "jwt", "auth", "nonce", "key-pair", "x-amz-",
+        "x-goog-",
+    ];
+    // Azure's times, and the short names that CDNs use.
+    const WHOLE: [&str; 10] = ["se", "st", "ske", "skt", "e", "exp", "s", "t", "ts", "md5"];
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    let identifies = |parameter: &&str| {
+        let name = parameter.split('=').next().unwrap_or_default().to_ascii_lowercase();
+        !WHOLE.contains(&name.as_str()) && !WITHIN.iter().any(|word| name.contains(word))
+    };
+    [path].into_iter().chain(query.split_terminator('&').filter(identifies))
 }
 
 /// A strong `ETag`, or with no valid one a `Last-Modified` at least a second before the `Date`

@@ -225,14 +225,14 @@ impl Download {
         }
         let mut entity = Entity::new(head, length, self.may_be_decoded(head));
         let known = self.entity.as_ref();
+        if known.is_some_and(|known| known.is_unlike(head, length)) {
+            return Err("the reply is not the sort of content that the download began with");
+        }
         let Some(known) = known.filter(|known| !known.differs_from(head)) else {
             return Ok(entity);
         };
         // Nothing shows a new version. Only content with no validator can change unseen.
         let is_fixed = known.validator().is_some();
-        if known.has_other_type_than(head) {
-            return Err("the reply has another type than the download began with");
-        }
         if known.has_encoding_of(head) && (is_fixed || length.is_none()) {
             entity.length = known.length.or(length);
             entity.at_least = if is_fixed { known.at_least } else { 0 };

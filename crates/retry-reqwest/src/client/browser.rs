@@ -16,18 +16,26 @@ impl TransportBuilder {
     }
 
     pub fn build(self, _needs_proof: bool) -> Result<Transport, ApiError> {
-        Ok(Transport { client: self.http.build().map_err(ApiError::unsent)?, timeout: None })
+        let client = self.http.build().map_err(ApiError::unsent)?;
+        Ok(Transport { client, timeout: None, default_headers: Vec::new(), hides_requests: true })
     }
 }
 
 pub(super) struct Transport {
     pub client: Client,
     pub timeout: Option<Duration>,
+    pub default_headers: Vec<http::HeaderName>,
+    /// A browser redirects and resends unseen, so no error proves that nothing was sent.
+    pub hides_requests: bool,
 }
 
 impl Transport {
-    /// A browser follows redirects unseen, so no request is known to be a single exchange.
+    /// Sends `request`, and says whether another URL answered it.
     pub async fn execute(&self, request: Request) -> (reqwest::Result<Response>, bool) {
-        (self.client.execute(request).await, false)
+        let mut url = request.url().clone();
+        url.set_fragment(None);
+        let result = self.client.execute(request).await;
+        let was_redirected = result.as_ref().is_ok_and(|response| *response.url() != url);
+        (result, was_redirected)
     }
 }

@@ -1,8 +1,8 @@
 //! One attempt's way through the middleware to reqwest, and the evidence that it was never sent.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use http::Extensions;
 use reqwest::{Request, Response};
@@ -13,23 +13,38 @@ use crate::error::ApiError;
 use crate::platform::BoxFuture;
 use crate::transport::{AlreadyRetried, classify};
 
-/// Sends `request` as far as the response's head.
-pub(super) async fn dispatch(client: Arc<Inner>, request: Request) -> Result<Response, ApiError> {
+/// Sends `request` as far as the response's head, and says whether it was redirected.
+pub(super) async fn dispatch(
+    client: Arc<Inner>,
+    request: Request,
+) -> Result<(Response, bool), ApiError> {
     if client.middleware.is_empty() {
-        let (result, single) = client.transport.execute(request).await;
-        return result.map_err(|error| ApiError::transport(error.into(), single));
+        let (result, redirected) = client.transport.execute(request).await;
+        let single = !redirected && !client.transport.hides_requests;
+        let response = result.map_err(|error| ApiError::transport(error.into(), single))?;
+        return Ok((response, redirected));
     }
     Box::pin(through_middleware(client, request)).await
 }
 
-async fn through_middleware(client: Arc<Inner>, request: Request) -> Result<Response, ApiError> {
-    let witness = Arc::new(Witness { client: client.clone(), begun: 0.into(), unsent: 0.into() });
+async fn through_middleware(
+    client: Arc<Inner>,
+    request: Request,
+) -> Result<(Response, bool), ApiError> {
+    let witness = Arc::new(Witness {
+        client: client.clone(),
+        begun: 0.into(),
+        unsent: 0.into(),
+        redirected: false.into(),
+    });
     let stack = client.middleware.iter().cloned().chain([witness.clone() as _]);
     let stack = ClientWithMiddleware::new(client.transport.client.clone(), Box::from_iter(stack));
     let mut extensions = Extensions::new();
     extensions.insert(AlreadyRetried);
     let result = stack.execute_with_extensions(request, &mut extensions).await;
-    result.map_err(|error| ApiError::transport(error, witness.saw_nothing_sent()))
+    let response =
+        result.map_err(|error| ApiError::transport(error, witness.saw_nothing_sent()))?;
+    Ok((response, witness.redirected.load(Relaxed)))
 }
 
 /// The innermost middleware of one attempt. Those above it may send the request several times, drop
@@ -39,6 +54,7 @@ struct Witness {
     begun: AtomicU32,
     /// How many of those ended with the proof that they were never sent.
     unsent: AtomicU32,
+    redirected: AtomicBool,
 }
 
 impl Witness {
@@ -62,7 +78,9 @@ impl Middleware for Witness {
     {
         Box::pin(async move {
             self.begun.fetch_add(1, Relaxed);
-            let (result, single) = self.client.transport.execute(request).await;
+            let (result, redirected) = self.client.transport.execute(request).await;
+            self.redirected.fetch_or(redirected, Relaxed);
+            let single = !redirected && !self.client.transport.hides_requests;
             let result = result.map_err(Into::into);
             if result.as_ref().is_err_and(|error| !classify(error, single).may_have_applied()) {
                 self.unsent.fetch_add(1, Relaxed);

@@ -58,6 +58,13 @@ struct Inner {
     breakers: PerOrigin<Breaker>,
 }
 
+impl Inner {
+    /// Whether `request` has the header, or gets it as one of reqwest's defaults.
+    fn sends_header(&self, request: &reqwest::Request, name: &HeaderName) -> bool {
+        request.headers().contains_key(name) || self.transport.default_headers.contains(name)
+    }
+}
+
 type Reporter = Box<dyn Fn(&ApiError) + Send + Sync>;
 
 macro_rules! methods {

@@ -26,6 +26,7 @@ pub(super) fn status_failure(client: &Inner, response: &Response, asked: Asked) 
 pub(super) struct Reading {
     pub head: http::Response<Bytes>,
     status_failure: Option<Failure>,
+    was_redirected: bool,
     body: BoxStream<reqwest::Result<Bytes>>,
     /// `None` once the body is in `head`.
     collector: Option<Collector>,
@@ -43,7 +44,13 @@ impl Reading {
         *head.status_mut() = status;
         *head.headers_mut() = std::mem::take(response.headers_mut());
         let body = Box::pin(response.bytes_stream());
-        let mut reading = Self { head, status_failure, body, collector: None };
+        let mut reading = Self {
+            head,
+            status_failure,
+            was_redirected: asked.was_redirected,
+            body,
+            collector: None,
+        };
         let wants_whole = !asked.range && has_body && status.is_success();
         if wants_whole && is_partial(status, reading.head.headers()) {
             let error = ApiError::invalid("the server sent a part when asked for the whole");
@@ -83,7 +90,7 @@ impl Reading {
     pub fn fail(&mut self, client: &Inner, error: ApiError) -> ApiError {
         self.keep_body();
         let error = self.status_failure.map_or(error, |failure| ApiError::new(failure, None));
-        error.with_response(std::mem::take(&mut self.head), &client.request_id)
+        error.with_response(std::mem::take(&mut self.head), &client.request_id, self.was_redirected)
     }
 
     fn keep_body(&mut self) {

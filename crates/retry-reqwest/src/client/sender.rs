@@ -29,6 +29,7 @@ pub(super) struct Asked {
     pub range: bool,
     /// A 304 answers it.
     pub conditional: bool,
+    pub was_redirected: bool,
 }
 
 impl<'a> Sender<'a> {
@@ -75,13 +76,11 @@ impl<'a> Sender<'a> {
 
 async fn send(client: Arc<Inner>, request: Request) -> Result<(Response, Asked), ApiError> {
     // A middleware may add any header.
-    let has = |name| !client.middleware.is_empty() || request.headers().contains_key(name);
-    let asked = Asked {
-        head_only: request.method() == Method::HEAD,
-        range: has(RANGE),
-        conditional: has(IF_NONE_MATCH) || has(IF_MODIFIED_SINCE),
-    };
-    Ok((dispatch(client, request).await?, asked))
+    let has = |name| !client.middleware.is_empty() || client.sends_header(&request, name);
+    let (range, conditional) = (has(&RANGE), has(&IF_NONE_MATCH) || has(&IF_MODIFIED_SINCE));
+    let head_only = request.method() == Method::HEAD;
+    let (response, was_redirected) = dispatch(client, request).await?;
+    Ok((response, Asked { head_only, range, conditional, was_redirected }))
 }
 
 /// An inner call has done its own retrying, so its failure is final here.

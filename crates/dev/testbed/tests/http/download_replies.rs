@@ -77,9 +77,9 @@ async fn a_new_query_resumes_under_a_tag_and_not_under_a_date() {
         let server = Server::start(Protocol::Http1, move |seen| {
             let reply = match (seen.uri.query(), asked_from(seen)) {
                 (None, _) => {
-                    Reply::status(302).header("location", format!("/get?id={}", seen.index.min(1)))
+                    Reply::status(302).header("location", format!("/get?sig={}", seen.index.min(1)))
                 }
-                (Some("id=0"), _) => broken(Reply::status(200), Ending::Cut),
+                (Some("sig=0"), _) => broken(Reply::status(200), Ending::Cut),
                 (_, Some(_)) => {
                     Reply::status(206).header("content-range", "bytes 8-19/20").body(&rest[8..])
                 }
@@ -118,4 +118,15 @@ async fn a_stall_counts_towards_the_deadline_and_the_reported_time() {
         assert!(error.to_string().contains(limit) && began.elapsed() < secs(30), "{error}");
         assert!((millis(400)..began.elapsed()).contains(&reports.try_iter().last().unwrap()));
     }
+}
+
+#[tokio::test]
+async fn a_server_that_sends_the_rest_in_short_parts_causes_no_retry() {
+    let server = Server::start(Protocol::Http1, |seen| match asked_from(seen) {
+        Some(at) => part("1", &format!("{at}-{}/20", at + 1), &V1[at..at + 2]),
+        None => broken(tagged("1", ""), Ending::Cut),
+    });
+    let mut retries = 0;
+    assert_eq!(save(api(QUICK).get(server.url("/")).on_retry(|_| retries += 1)).await.1, [V1]);
+    assert_eq!((retries, server.count()), (1, 7));
 }

@@ -130,3 +130,17 @@ async fn a_refused_redirect_leaves_its_url_out_of_the_error() {
         .unwrap_err();
     assert!(!format!("{error:?} {error:#}").contains("SECRET") && server.count() == 2, "{error:?}");
 }
+
+#[tokio::test]
+async fn an_error_says_whether_its_status_came_after_a_redirect() {
+    let server = Server::start(Protocol::Http1, |seen| match seen.uri.path() {
+        "/orders" => Reply::status(303).header("location", "/receipt"),
+        _ => Reply::status(401),
+    });
+    for api in [api(QUICK), builder(QUICK).with(RetryMiddleware::default()).build().unwrap()] {
+        for (path, expected) in [("/orders", true), ("/other", false)] {
+            let error = api.post(server.url(path)).text().await.unwrap_err();
+            assert_eq!((error.kind(), error.was_redirected()), (Kind::Auth, expected));
+        }
+    }
+}

@@ -90,6 +90,15 @@ async fn reqwests_retries_are_the_users_to_turn_on_but_then_nothing_is_proven() 
 }
 
 #[tokio::test]
+async fn a_default_header_can_make_a_request_conditional() {
+    let server = Server::script([Reply::status(304)]);
+    let defaults =
+        http::HeaderMap::from_iter([(http::header::IF_NONE_MATCH, "*".parse().unwrap())]);
+    let api = builder(QUICK).http(|http| http.default_headers(defaults)).build().unwrap();
+    assert_eq!(api.get(server.url("/")).response().await.unwrap().status(), 304);
+}
+
+#[tokio::test]
 async fn a_download_keeps_the_users_accept_encoding() {
     let server = Server::script([Reply::ok("a")]);
     let defaults =

@@ -45,7 +45,9 @@ impl<'a, C: Future> Download<'a, C> {
         let mut broke_off = None;
         if transfer.is_open() {
             match cancellable(cancel, read_on(transfer, clock.stall_limit(), &mut clock)).await {
-                Ok(chunk) => return Ok(chunk),
+                Ok(Read::New(chunk)) => return Ok(Some(chunk)),
+                Ok(Read::End) => return Ok(None),
+                Ok(_) => {}
                 Err(error) => broke_off = Some(error),
             }
         }
@@ -130,18 +132,26 @@ impl Clock {
 async fn reopen(transfer: &mut Transfer<'_>, attempt: Attempt, clock: &mut Clock) -> Chunk {
     let end = Timer.now() + attempt.time_left().unwrap_or(Duration::MAX);
     transfer.open(attempt).await?;
-    read_on(transfer, end - Timer.now(), clock).await
+    match read_on(transfer, end - Timer.now(), clock).await? {
+        Read::New(chunk) => Ok(Some(chunk)),
+        Read::End => Ok(None),
+        _ => Err(ApiError::cut("the response ended early")),
+    }
 }
 
-/// Reads until the download passes its furthest byte, or ends. `limit` is for the first chunk.
-async fn read_on(transfer: &mut Transfer<'_>, mut limit: Duration, clock: &mut Clock) -> Chunk {
+/// Reads until the download passes its furthest byte, or the response ends. `limit` is for the
+/// first chunk.
+async fn read_on(
+    transfer: &mut Transfer<'_>,
+    mut limit: Duration,
+    clock: &mut Clock,
+) -> Result<Read, ApiError> {
     loop {
         let began = Timer.now();
         match transfer.read(limit).await? {
-            Read::New(chunk) => return Ok(Some(chunk)),
-            Read::End => return Ok(None),
             Read::Again if clock.deadline.is_none() => clock.time_off += Timer.now() - began,
             Read::Again => {}
+            read => return Ok(read),
         }
         limit = clock.stall_limit();
     }

@@ -37,6 +37,8 @@ pub(super) enum Read {
     New(Bytes),
     /// Bytes that had come before the download started over.
     Again,
+    /// The server sent only a part of the rest, and that part is complete.
+    PartEnd,
     /// The entity is whole.
     End,
 }
@@ -47,16 +49,16 @@ impl<'a> Transfer<'a> {
         if request.method() == Method::HEAD {
             return Err(ApiError::refused("a HEAD request has no body to download"));
         }
-        let has = |name| request.headers().contains_key(name);
+        let has = |name| client.sends_header(request, name);
         let options = DownloadOptions {
             is_get: request.method() == Method::GET,
-            has_own_range: has(RANGE),
+            has_own_range: has(&RANGE),
             client_decodes: client.transport.decodes || !client.middleware.is_empty(),
             shows_status: destination.is_none(),
         };
         Ok(Self {
             download: Download::new(options),
-            has_own_encoding: has(ACCEPT_ENCODING) || client.transport.has_default_encoding,
+            has_own_encoding: has(&ACCEPT_ENCODING),
             sender,
             destination,
             head: http::Response::default(),
@@ -114,7 +116,11 @@ impl<'a> Transfer<'a> {
                 _ => ApiError::invalid("the reply does not continue the bytes already received"),
             };
             let head = head_of(&response).map(|()| Bytes::new());
-            return Err(error.with_response(head, &self.sender.client.request_id));
+            return Err(error.with_response(
+                head,
+                &self.sender.client.request_id,
+                asked.was_redirected,
+            ));
         }
     }
 
@@ -169,7 +175,13 @@ impl<'a> Transfer<'a> {
             Ok(Err(error)) => (false, ApiError::transport(error.into(), false)),
             Err(_) => (false, stalled()),
         };
-        if self.download.on_reply_end(cleanly) { Ok(Read::End) } else { Err(error) }
+        if self.download.on_reply_end(cleanly) {
+            Ok(Read::End)
+        } else if cleanly && self.download.can_resume() {
+            Ok(Read::PartEnd)
+        } else {
+            Err(error)
+        }
     }
 
     /// Puts the file in its place, and returns its length.

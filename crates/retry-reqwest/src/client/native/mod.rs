@@ -36,8 +36,8 @@ impl TransportBuilder {
 
     /// `needs_proof` is whether the rules resend a request on the proof that it was never sent.
     pub fn build(self, needs_proof: bool) -> Result<Transport, ApiError> {
-        let hides_retries = Arc::strong_count(&self.retries_off) == 1;
-        if hides_retries && needs_proof {
+        let hides_requests = Arc::strong_count(&self.retries_off) == 1;
+        if hides_requests && needs_proof {
             return Err(ApiError::refused(
                 "`resend_unprocessed` must see every request, but `http(..)` replaced reqwest's \
                  `retry` policy or its whole builder: leave both as they are",
@@ -56,10 +56,10 @@ impl TransportBuilder {
         let patience = [before.duration("connect_timeout"), built.duration("read_timeout")];
         Ok(Transport {
             secret_defaults: built.secret_default_headers(),
-            has_default_encoding: built.has_default_header("accept-encoding"),
+            default_headers: built.default_headers(),
             decodes: built.decodes(),
             timeout: before.duration("timeout").or(patience.into_iter().flatten().max()),
-            hides_retries,
+            hides_requests,
             client,
         })
     }
@@ -70,20 +70,17 @@ pub(super) struct Transport {
     pub client: Client,
     /// Whether it decompresses bodies.
     pub decodes: bool,
-    /// Whether the user gave it an `Accept-Encoding`.
-    pub has_default_encoding: bool,
+    pub default_headers: Vec<HeaderName>,
     /// Its own timeout, or else the longer of its timeouts for connecting and reading.
     pub timeout: Option<Duration>,
     secret_defaults: Vec<HeaderName>,
-    hides_retries: bool,
+    /// Whether it can send a request again unseen, so that no error proves that nothing was sent.
+    pub hides_requests: bool,
 }
 
 impl Transport {
-    /// Sends `request`, and says whether that was a single exchange. Only then can an error prove
-    /// that nothing was sent.
+    /// Sends `request`, and says whether it was redirected.
     pub async fn execute(&self, request: Request) -> (reqwest::Result<Response>, bool) {
-        let (result, redirected) =
-            redirect::follow(&self.client, request, &self.secret_defaults).await;
-        (result, !redirected && !self.hides_retries)
+        redirect::follow(&self.client, request, &self.secret_defaults).await
     }
 }

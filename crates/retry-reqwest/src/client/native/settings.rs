@@ -28,8 +28,8 @@ impl Settings {
         self.field("accepts").is_none() || self.members("accepts").any(|(_, on)| on != "false,")
     }
 
-    pub fn has_default_header(&self, wanted: &str) -> bool {
-        self.members("default_headers").any(|(name, _)| name == wanted)
+    pub fn default_headers(&self) -> Vec<HeaderName> {
+        self.members("default_headers").filter_map(|(name, _)| name.parse().ok()).collect()
     }
 
     pub fn secret_default_headers(&self) -> Vec<HeaderName> {
