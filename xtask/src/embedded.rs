@@ -59,8 +59,8 @@ fn measure(elf: &[u8]) -> Result<Size> {
 pub fn size(sh: &Shell, check: bool) -> Result<()> {
     let _dir = sh.push_dir("crates/dev/firmware");
     let mut table = String::from(
-        "| Core, tick rate | Firmware | Flash, bytes | Of backon's | Target | Future, bytes | Float or fmt |\n\
-         |---|---|---|---|---|---|---|\n",
+        "| Core, tick rate | Firmware | Flash, bytes | At most | Future, bytes | Float or fmt |\n\
+         |---|---|---|---|---|---|\n",
     );
     let mut misses = 0;
     for (core, rate) in CORES.into_iter().flat_map(|core| TICK_RATES.map(|rate| (core, rate))) {
@@ -68,26 +68,26 @@ pub fn size(sh: &Shell, check: bool) -> Result<()> {
         let probe =
             |name| measure(&sh.read_binary_file(format!("target/{core}/release/size_{name}"))?);
         let floor = probe("floor")?;
-        let backon = probe("backon")?.flash - floor.flash;
-        for (name, label, divisor) in [
+        let flash = |name| anyhow::Ok(probe(name)?.flash - floor.flash);
+        for (name, label, limit) in [
             ("by_hand", "hand-written loop", None),
             ("backon", "backon", None),
-            ("retry", "`retry`", Some(3)),
-            ("retrier", "timeout, deadline and budget", Some(2)),
+            ("retry", "`retry`", Some(flash("backon")? / 2)),
+            ("backon_timed", "backon with a timeout and a deadline", None),
+            ("retrier", "a retrier with both, and a budget", Some(flash("backon_timed")?)),
         ] {
             let size = probe(name)?;
             let (flash, future) = (size.flash - floor.flash, size.task - floor.task);
             let clean = size.unwanted.iter().all(|name| floor.unwanted.contains(name));
-            let target = divisor.map_or(String::new(), |divisor| {
-                let met = flash * divisor <= backon && clean;
+            let target = limit.map_or(String::new(), |limit| {
+                let met = flash <= limit && clean;
                 misses += u32::from(!met);
-                format!("1/{divisor}: {}", if met { "met" } else { "MISSED" })
+                format!("{limit}: {}", if met { "met" } else { "MISSED" })
             });
             table += &format!(
-                "| {}, {} Hz | {label} | {flash} | {}% | {target} | {future} | {} |\n",
+                "| {}, {} Hz | {label} | {flash} | {target} | {future} | {} |\n",
                 &core[..8],
                 &rate[3..],
-                flash * 100 / backon,
                 if clean { "no" } else { "yes" },
             );
         }

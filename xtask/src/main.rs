@@ -4,6 +4,7 @@ mod browser;
 mod embedded;
 mod features;
 mod minimum;
+mod mistakes;
 mod package;
 mod proof;
 mod tools;
@@ -52,6 +53,8 @@ enum Task {
     TestMinimumVersions,
     /// Run the transport tests with native-tls and hickory turned on in reqwest
     TestBackends,
+    /// Check the text of the compiler errors that the manual promises
+    TestMistakes,
     /// Package the published crates, and run a consumer from the packages and from git
     Package,
     /// Measure line coverage, and exit 1 below the targets
@@ -83,9 +86,9 @@ enum Task {
         /// Exit 1 if a target is missed
         #[arg(long)]
         check: bool,
-        /// Build as a plain `--release`, without LTO
+        /// Build with LTO, in place of a plain `--release`
         #[arg(long)]
-        no_lto: bool,
+        lto: bool,
         /// Run only the tables whose title contains this
         filter: Option<String>,
     },
@@ -105,6 +108,7 @@ fn main() -> Result<()> {
             Ok(cmd!(sh, "cargo test -p testbed --test http --features backends connecting::")
                 .run()?)
         }
+        Task::TestMistakes => mistakes::test(sh),
         Task::Package => package::test(sh),
         Task::Coverage => proof::coverage(sh),
         Task::Mutants { args } => proof::mutants(sh, &args),
@@ -124,9 +128,9 @@ fn main() -> Result<()> {
         Task::TestEmbedded => embedded::test(sh),
         Task::Size { check } => embedded::size(sh, check),
         Task::Storm { args } => Ok(cmd!(sh, "cargo run -p storm --release -- {args...}").run()?),
-        Task::Bench { check, no_lto, filter } => {
+        Task::Bench { check, lto, filter } => {
             tools::require("valgrind", "sudo apt-get install valgrind")?;
-            let profile = if no_lto { "release" } else { "lto" };
+            let profile = if lto { "lto" } else { "release" };
             let check = check.then_some("--check");
             Ok(cmd!(sh, "cargo run -p bench --profile {profile} -- {check...} {filter...}")
                 .run()?)

@@ -9,7 +9,9 @@
 //! # std::io::Result::Ok(())
 //! ```
 
-pub use retry_core::*;
+use retry_core::integration::{RetryCall, TryFuture};
+
+retry_core::export_names!();
 
 /// The timer of async-io, which is the reactor under async-std.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,7 +40,7 @@ pub type Retrier<E> = retry_core::Retrier<AsyncStdTimer, E>;
 pub fn retry<F, Fut>(operation: F) -> RetryCall<AsyncStdTimer, F, Fut>
 where
     F: FnMut() -> Fut,
-    Fut: driver::TryFuture,
+    Fut: TryFuture,
 {
     retry_on(AsyncStdTimer, Seed::OS, operation)
 }

@@ -1,7 +1,8 @@
 use core::cell::{Cell, RefCell};
 
 use embedded_hal::delay::DelayNs;
-use retry_core::{BlockingCall, BlockingTimer, Instant, retry_blocking_on};
+use retry_core::integration::BlockingCall;
+use retry_core::{BlockingTimer, Instant, retry_blocking_on};
 
 /// Waits with a [`DelayNs`]. Having no clock, it counts only the time that it has waited.
 #[derive(Debug)]

@@ -29,6 +29,8 @@ mod thread;
 
 #[cfg(feature = "embedded-hal")]
 pub use delay::{DelayTimer, retry_with_delay};
-pub use retry_core::*;
+
+retry_core::export_names!();
+
 #[cfg(feature = "std")]
 pub use thread::{Retrier, ThreadTimer, retrier, retry};

@@ -2,7 +2,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 
-use retry_core::{Blocking, BlockingCall, BlockingTimer, Instant, Policy, Seed, retry_blocking_on};
+use retry_core::integration::BlockingCall;
+use retry_core::{Blocking, BlockingTimer, Instant, Policy, Seed, retry_blocking_on};
 
 /// Waits by parking the thread, so that a cancellation can wake it at once.
 #[derive(Clone, Copy, Debug, Default)]

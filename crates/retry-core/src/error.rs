@@ -2,7 +2,8 @@ use core::error::Error;
 use core::fmt;
 use core::ops::Deref;
 
-use crate::decide::report::Report;
+use crate::failure::{Failure, Kind};
+use crate::report::{Report, StopReason};
 
 /// A call that ended with no outcome of its own: it timed out, was cancelled, or was rejected by
 /// a circuit breaker.
@@ -12,6 +13,15 @@ use crate::decide::report::Report;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Interrupted(pub(crate) Report);
+
+impl Interrupted {
+    /// The usual verdict on this error, for a classifier. The timeout of one attempt is worth
+    /// retrying. The end of an inner call is not, since that call has done its own retrying.
+    pub fn failure(&self) -> Failure {
+        let failure = Failure::permanent(self.kind().unwrap_or(Kind::Unknown));
+        failure.retryable(self.reason() == StopReason::AttemptTimeout)
+    }
+}
 
 impl Deref for Interrupted {
     type Target = Report;

@@ -1,7 +1,7 @@
 use std::io::{Error, ErrorKind};
 
-use crate::decide::failure::{Failure, Kind};
 use crate::error::Interrupted;
+use crate::failure::{Failure, Kind};
 
 /// "Host is down", "connection dropped on reset" and "no buffer space", which have no `ErrorKind`.
 #[cfg(unix)]
@@ -18,7 +18,7 @@ pub fn classify_io(error: &Error) -> Failure {
     use ErrorKind::*;
     let inner = error.get_ref();
     if let Some(interrupted) = inner.and_then(|inner| inner.downcast_ref::<crate::Interrupted>()) {
-        return Failure::permanent(interrupted.kind().unwrap_or(Kind::Unknown));
+        return interrupted.failure();
     }
     if error.raw_os_error().is_some_and(|code| NETWORK_CODES.contains(&code)) {
         return Failure::transient(Kind::Network);

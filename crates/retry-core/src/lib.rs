@@ -1,4 +1,4 @@
-//! Retrying that never repeats a write by accident, always ends in bounded time, and says why it
+//! Retrying that never repeats a write by accident, keeps to its time limits, and says why it
 //! stopped. This crate decides and drives; an adapter such as `retry-tokio` supplies the timer and
 //! re-exports everything here.
 //!
@@ -45,58 +45,69 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+// These decide. Time, seeds and outcomes arrive as arguments.
+mod atomic;
+mod attempt;
+mod breaker;
+mod budget;
+mod failure;
+mod machine;
+mod policy;
+mod report;
+mod state;
+mod time;
+
+// These drive calls, and nothing above imports them.
 mod call;
-#[cfg(feature = "serde")]
-pub mod config;
-mod decide;
-pub mod driver;
+mod classifier;
 mod error;
-mod guarded;
+#[doc(hidden)]
+pub mod integration;
 #[cfg(feature = "std")]
 mod io;
 #[cfg(feature = "std")]
 mod mock;
 mod observer;
+mod poll;
 mod reconnect;
-mod request;
 mod retrier;
 mod seed;
 mod service;
-mod shells;
 #[cfg(feature = "std")]
 mod std_time;
 #[cfg(any(feature = "tracing", feature = "metrics"))]
 mod telemetry;
 mod timer;
-mod until;
 
-pub use call::{BlockingCall, Call, RetryCall, retry_blocking_on, retry_on};
-pub use decide::backoff::Backoff;
-pub use decide::breaker::{Breaker, Circuit, Permit};
-pub use decide::budget::Budget;
-pub use decide::failure::{Failure, Kind};
-pub use decide::jitter::{Jitter, SplitMix64};
-pub use decide::machine::{Machine, Step};
-pub use decide::policy::Policy;
-pub use decide::progress::Attempt;
-pub use decide::report::{Report, StopReason};
-pub use decide::schedule::Schedule;
-pub use decide::setting::{InvalidSetting, UnknownName};
-pub use decide::time::{Instant, millis, secs};
+pub use attempt::Attempt;
+pub use breaker::{Breaker, Circuit, Permit};
+pub use budget::Budget;
+pub use call::blocking::retry_blocking_on;
+pub use call::{Call, retry_on};
 pub use error::{Failed, Interrupted};
+pub use failure::{Failure, Kind};
 #[cfg(feature = "std")]
 pub use io::classify_io;
+pub use machine::{Machine, Step};
 #[cfg(feature = "std")]
 pub use mock::{MockSleep, MockTimer};
 pub use observer::{Event, Observer, Retrying, Wait};
+pub use policy::Policy;
+pub use policy::backoff::Backoff;
+pub use policy::jitter::{Jitter, SplitMix64};
+pub use policy::schedule::Schedule;
+pub use policy::setting::{InvalidSetting, UnknownName};
+pub use poll::{Limit, Unfinished};
 pub use reconnect::Reconnect;
-pub use request::Request;
-pub use retrier::{Held, Retrier, SharedBudget};
+pub use report::{Report, StopReason};
+pub use retrier::Retrier;
 pub use seed::Seed;
-pub use service::{BreakerLayer, BreakerService, Layer, RetryLayer, RetryService, Service};
+pub use service::{
+    BreakerLayer, BreakerService, Layer, Request, RetryLayer, RetryService, Service,
+};
 #[cfg(feature = "metrics")]
 pub use telemetry::metrics::Metrics;
 #[cfg(feature = "tracing")]
 pub use telemetry::tracing::Tracing;
+pub use time::{Instant, millis, secs};
 pub use timer::{Blocking, BlockingTimer, Timer};
-pub use until::{Limit, Unfinished};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
 
-use crate::decide::time::Instant;
+use crate::time::Instant;
 use crate::timer::{BlockingTimer, Timer};
 
 /// A timer in invented time, for tests. Clones share one clock, which starts at [`Instant::ZERO`].
@@ -71,7 +71,7 @@ impl MockTimer {
         self.state().now - Instant::ZERO
     }
 
-    /// The driver's sleeps that have run to their end: each wait, and each timeout that fired.
+    /// The calls' own sleeps that have run to their end: each wait, and each timeout that fired.
     #[inline]
     pub fn waits(&self) -> Vec<Duration> {
         self.state().waits.clone()
@@ -182,5 +182,7 @@ fn leave(mut state: MutexGuard<'_, State>, key: &(Instant, u64)) {
     state.idle_polls = 0;
     let next = state.sleepers.values().next().filter(|_| passes_turn).cloned();
     drop(state);
-    next.into_iter().for_each(Waker::wake);
+    if let Some(next) = next {
+        next.wake();
+    }
 }

@@ -1,9 +1,9 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::decide::breaker::Circuit;
-use crate::decide::failure::Failure;
-use crate::decide::report::Report;
+use crate::breaker::Circuit;
+use crate::failure::Failure;
+use crate::report::Report;
 
 /// Sees everything that happens in a call. Logs, metrics and `on_retry` are all observers.
 ///
@@ -16,6 +16,46 @@ pub trait Observer<E> {
 impl<E, F: Fn(&Event<'_, E>)> Observer<E> for F {
     fn observe(&self, event: &Event<'_, E>) {
         self(event);
+    }
+}
+
+/// An observer that belongs to one call, and so may be `FnMut`. A pair tells both of its members.
+pub trait CallObserver<E> {
+    /// Called for each event, in order.
+    #[inline]
+    fn on_event(&mut self, _event: &Event<'_, E>) {}
+}
+
+impl<E> CallObserver<E> for () {}
+
+impl<E, A: CallObserver<E>, B: CallObserver<E>> CallObserver<E> for (A, B) {
+    #[inline]
+    fn on_event(&mut self, event: &Event<'_, E>) {
+        self.0.on_event(event);
+        self.1.on_event(event);
+    }
+}
+
+/// From [`Call::observe`](crate::Call::observe).
+#[derive(Debug)]
+pub struct Observe<O>(pub(crate) O);
+
+impl<E, O: Observer<E>> CallObserver<E> for Observe<O> {
+    fn on_event(&mut self, event: &Event<'_, E>) {
+        self.0.observe(event);
+    }
+}
+
+/// From [`Call::on_retry`](crate::Call::on_retry).
+#[derive(Debug)]
+pub struct OnRetry<F>(pub(crate) F);
+
+impl<E, F: FnMut(&Retrying<'_, E>)> CallObserver<E> for OnRetry<F> {
+    #[inline]
+    fn on_event(&mut self, event: &Event<'_, E>) {
+        if let Event::Retry(retrying) = event {
+            self.0(retrying);
+        }
     }
 }
 

@@ -40,7 +40,9 @@ fn from_os() -> u64 {
     LAST.with(|last| {
         // The call's generator does the mixing. A step unlike its own keeps the sequences apart.
         last.set(last.get().wrapping_add(0xD134_2543_DE82_EF95));
+        // A forked child inherits `LAST`.
         last.get()
+            ^ if cfg!(unix) { crate::policy::jitter::mix(std::process::id().into()) } else { 0 }
     })
 }
 

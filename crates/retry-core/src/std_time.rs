@@ -4,7 +4,7 @@ use core::time::Duration;
 use std::sync::LazyLock;
 use std::time::Instant as StdInstant;
 
-use crate::decide::time::{Instant, nanos};
+use crate::time::{Instant, nanos};
 
 static ANCHOR: LazyLock<StdInstant> = LazyLock::new(StdInstant::now);
 

@@ -1,8 +1,8 @@
-use core::convert::Infallible;
+use core::future::Pending;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
-use crate::decide::time::Instant;
+use crate::time::Instant;
 
 /// A runtime's clock and sleep. Each adapter crate supplies one.
 ///
@@ -13,7 +13,7 @@ use crate::decide::time::Instant;
 /// - No `end` panics or fires early, [`Instant::MAX`] included.
 /// - Dropping a sleep releases whatever it registered.
 ///
-/// A sleep that is already due may be ready at once: the driver yields often enough by itself.
+/// A sleep that is already due may be ready at once: a call then yields once by itself.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a timer",
     note = "start from an adapter, which fills the timer in: `retry_tokio::retry(..)` or `retry_tokio::retrier(..)`",
@@ -49,7 +49,7 @@ pub trait BlockingTimer {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Blocking<T>(pub T);
 
-/// What the driver needs of either kind of timer. Implement [`Timer`] or [`BlockingTimer`] instead.
+/// A [`Timer`] or a [`Blocking`] timer. Implement one of those instead.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a timer",
     note = "start from an adapter, which fills the timer in: `retry_tokio::retry(..)` or `retry_tokio::retrier(..)`",
@@ -57,56 +57,54 @@ pub struct Blocking<T>(pub T);
 )]
 pub trait Clock {
     /// What is kept between polls.
-    type Alarm;
+    type Sleep;
 
     /// The current time.
-    fn read(&self) -> Instant;
+    fn time(&self) -> Instant;
 
-    /// Ready from `end` on. The driver empties `alarm` before it asks for another `end`.
+    /// Ready from `end` on. The caller empties `sleep` before it asks for another `end`.
     fn poll_until(
         &self,
         end: Instant,
-        alarm: Pin<&mut Option<Self::Alarm>>,
+        sleep: Pin<&mut Option<Self::Sleep>>,
         cx: &mut Context<'_>,
     ) -> Poll<()>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Timer> Clock for T {
-    type Alarm = T::Sleep;
+    type Sleep = T::Sleep;
 
     #[inline]
-    fn read(&self) -> Instant {
+    fn time(&self) -> Instant {
         self.now()
     }
 
-    // One copy serves every call on this timer.
-    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn poll_until(
         &self,
         end: Instant,
-        mut alarm: Pin<&mut Option<T::Sleep>>,
+        mut sleep: Pin<&mut Option<T::Sleep>>,
         cx: &mut Context<'_>,
     ) -> Poll<()> {
-        if alarm.is_none() {
-            alarm.set(Some(self.sleep_until(end)));
+        if sleep.is_none() {
+            sleep.set(Some(self.sleep_until(end)));
         }
-        alarm.as_pin_mut().map_or(Poll::Pending, |sleep| sleep.poll(cx).map(drop))
+        sleep.as_pin_mut().map_or(Poll::Pending, |sleep| sleep.poll(cx).map(drop))
     }
 }
 
 impl<T: BlockingTimer> Clock for Blocking<T> {
-    type Alarm = Infallible;
+    type Sleep = Pending<()>;
 
     #[inline]
-    fn read(&self) -> Instant {
+    fn time(&self) -> Instant {
         self.0.now()
     }
 
     fn poll_until(
         &self,
         end: Instant,
-        _: Pin<&mut Option<Infallible>>,
+        _: Pin<&mut Option<Pending<()>>>,
         _: &mut Context<'_>,
     ) -> Poll<()> {
         self.0.block_until(end);

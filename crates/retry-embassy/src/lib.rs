@@ -16,7 +16,9 @@
 
 use embassy_time::TICK_HZ;
 
-pub use retry_core::*;
+use retry_core::integration::{RetryCall, TryFuture};
+
+retry_core::export_names!();
 
 /// The timer of embassy-time. It rounds waits up to a whole tick.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,7 +48,7 @@ pub type Retrier<E> = retry_core::Retrier<EmbassyTimer, E>;
 pub fn retry<F, Fut>(operation: F, seed: u64) -> RetryCall<EmbassyTimer, F, Fut>
 where
     F: FnMut() -> Fut,
-    Fut: driver::TryFuture,
+    Fut: TryFuture,
 {
     retry_on(EmbassyTimer, seed, operation)
 }

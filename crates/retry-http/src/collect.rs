@@ -1,7 +1,10 @@
 use std::error::Error;
+use std::task::{Poll, ready};
 use std::{fmt, io};
 
 use bytes::Bytes;
+
+type BoxError = Box<dyn Error + Send + Sync>;
 
 /// How much of a response body is held in memory, after any decompression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,8 +67,23 @@ impl Collector {
         Ok(Self { first: Bytes::new(), joined: Vec::new(), limit, expected: length.min(limit) })
     }
 
+    /// Takes chunks from `poll_chunk` until the body ends, breaks or passes the limit.
+    pub fn poll_collect(
+        &mut self,
+        mut poll_chunk: impl FnMut() -> Poll<Option<Result<Bytes, BoxError>>>,
+    ) -> Poll<Result<(), BoxError>> {
+        while let Some(chunk) = ready!(poll_chunk()) {
+            self.push(chunk?)?;
+        }
+        // Before 1.13.1, hyper takes an HTTP/2 reset for the end of the body.
+        if self.first.len() + self.joined.len() < self.expected {
+            Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the response ended early"))?;
+        }
+        Poll::Ready(Ok(()))
+    }
+
     /// Keeps as much of `chunk` as fits.
-    pub fn push(&mut self, mut chunk: Bytes) -> Result<(), TooLarge> {
+    fn push(&mut self, mut chunk: Bytes) -> Result<(), TooLarge> {
         let room = self.limit - self.first.len() - self.joined.len();
         let fits = chunk.len() <= room;
         chunk.truncate(room);
@@ -78,15 +96,6 @@ impl Collector {
             self.joined.extend_from_slice(&chunk);
         }
         if fits { Ok(()) } else { Err(TooLarge { limit: self.limit }) }
-    }
-
-    /// Call it when the body ends. It fails if fewer bytes came than were announced, which hyper
-    /// before 1.13.1 lets pass after an HTTP/2 reset.
-    pub fn check_length(&self) -> io::Result<()> {
-        if self.first.len() + self.joined.len() < self.expected {
-            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the response ended early"));
-        }
-        Ok(())
     }
 
     /// What has been kept.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use http::Method;
-use retry_core::config::{Setting, Settings, Table, Value};
+use retry_core::integration::config::{Setting, Settings, Table, Value};
 use retry_core::{Budget, Policy, serde_through_settings};
 
 use crate::rules::Rules;

@@ -17,13 +17,15 @@
 //! The features `hyper`, `h2` and `rustls` teach [`classify_error`] those libraries' errors. The
 //! feature `serde` reads rules from files.
 
+mod call;
 mod collect;
 #[cfg(feature = "serde")]
 mod config;
 mod download;
 mod envelope;
-pub mod front_end;
 mod hint;
+#[doc(hidden)]
+pub mod integration;
 mod origins;
 mod rules;
 mod sets;

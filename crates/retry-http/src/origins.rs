@@ -35,13 +35,9 @@ impl<V> PerOrigin<V> {
     const CAPACITY: usize = 10_000;
 
     /// The origin's value, if it has one. Until some origin has, this is a single load.
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, origin: Origin) -> Option<Arc<V>> {
-        #[inline(never)]
-        fn find<V>(cache: &Cache<Origin, Arc<V>>, origin: Origin) -> Option<Arc<V>> {
-            cache.get(&origin)
-        }
-        find(self.0.get()?, origin)
+        self.0.get()?.get(&origin)
     }
 
     /// The origin's value, made by `make` if it has none.

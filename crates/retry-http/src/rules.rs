@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use http::{HeaderMap, Method, StatusCode};
-use retry_core::{Failure, Jitter, Kind, Policy, UnknownName};
+use retry_core::{Failure, Jitter, Kind, Policy, StopReason, UnknownName};
 
 use crate::hint::{parse_hint, system_now};
 use crate::sets::{Methods, Statuses};
@@ -32,6 +32,17 @@ pub enum Eligibility {
     IfUnprocessed,
     /// It is sent once.
     Never,
+}
+
+impl Eligibility {
+    /// Whether the request may be sent again after `failure`, and if not, why.
+    pub fn can_retry(self, failure: &Failure) -> Result<(), StopReason> {
+        match self {
+            Self::Always | Self::WithKey => Ok(()),
+            Self::IfUnprocessed if !failure.may_have_applied() => Ok(()),
+            Self::IfUnprocessed | Self::Never => Err(StopReason::NotIdempotent),
+        }
+    }
 }
 
 /// Which requests and which responses are retried. `docs/http.md` has the two ready sets as a table.
@@ -169,11 +180,11 @@ impl Rules {
     pub fn classify_status(&self, status: StatusCode, headers: &HeaderMap) -> Option<Failure> {
         let status = status.as_u16();
         let listed = self.statuses.contains(status) || self.statuses_with_hint.contains(status);
-        (status >= 400 || listed).then(|| self.refusal(status, listed, headers))
+        (status >= 400 || listed).then(|| self.failure(status, listed, headers))
     }
 
     #[cold]
-    fn refusal(&self, status: u16, listed: bool, headers: &HeaderMap) -> Failure {
+    fn failure(&self, status: u16, listed: bool, headers: &HeaderMap) -> Failure {
         let kind = match status {
             401 | 403 => Kind::Auth,
             404 => Kind::NotFound,

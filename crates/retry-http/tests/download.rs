@@ -2,8 +2,8 @@
 
 use http::{HeaderMap, StatusCode};
 use retry_http::Rules;
-use retry_http::front_end::Decision::{self, *};
-use retry_http::front_end::{ContentRange, Download, DownloadOptions, Head};
+use retry_http::integration::Decision::{self, *};
+use retry_http::integration::{ContentRange, Download, DownloadOptions, Head};
 
 type Pairs<'a> = &'a [(&'static str, &'a str)];
 

@@ -5,7 +5,7 @@
 use http::{HeaderMap, HeaderValue, StatusCode};
 use retry_core::SplitMix64;
 use retry_http::Rules;
-use retry_http::front_end::{Decision, Download, DownloadOptions, Head};
+use retry_http::integration::{Decision, Download, DownloadOptions, Head};
 
 const DATES: [&str; 3] = [
     "Sun, 06 Nov 1994 08:49:37 GMT",

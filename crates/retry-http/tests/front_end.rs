@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use http::{HeaderMap, Method, StatusCode};
-use retry_core::driver::Hooks;
+use retry_core::integration::Single;
 use retry_core::{
     Call, Event, Failure, Instant, Kind, MockTimer, Policy, Report, Retrier, Step, StopReason,
 };
-use retry_http::front_end::{HttpRetrier, HttpSettings, Origin, RequestFacts};
+use retry_http::integration::{HttpConfig, HttpRetrier, Origin, RequestFacts};
 use retry_http::{Mark, Rules};
 
 const DOWN: Failure = Failure::transient(Kind::Network);
@@ -21,24 +21,30 @@ fn shared(rules: Rules) -> (Shared, MockTimer) {
     (HttpRetrier::new(Retrier::new(Policy::new().max_attempts(4), timer.clone(), 7), rules), timer)
 }
 
-fn settings<'a>(
-    shared: &'a Shared,
+/// Makes a call whose attempts all end in `outcome`. Also says whether the request got a key.
+fn run(
+    shared: &Shared,
     method: Method,
     host: &str,
     mark: Option<Mark>,
-) -> HttpSettings<&'a Shared, (), Failure> {
-    let origin = Origin::new(true, host);
-    let facts = RequestFacts::new(&shared.rules, &method, &HeaderMap::new(), origin, mark, None);
-    HttpSettings::new(shared, |_, outcome| outcome.err().map(|failure| (failure, None)), facts)
-}
-
-fn run(settings: HttpSettings<&Shared, (), Failure>, outcome: Result<(), Failure>) -> Report {
-    let mut call = Call::manual(settings).detailed().with_report();
-    std::iter::repeat_with(|| pollster::block_on(call.attempt(ready(outcome))))
-        .flatten()
-        .next()
-        .unwrap()
-        .1
+    outcome: Result<(), Failure>,
+) -> (Report, bool) {
+    let mut headers = HeaderMap::new();
+    let facts =
+        RequestFacts::new(&shared.rules, &method, &mut headers, Origin::new(true, host), mark);
+    let config = HttpConfig::new(
+        shared,
+        |_, outcome| outcome.err().map(|failure| (failure, None)),
+        facts,
+        None,
+    );
+    let mut call = Call::manual(config).detailed().with_report();
+    loop {
+        let attempt = Single::new(ready(outcome), |failure| facts.eligibility.can_retry(failure));
+        if let Some((_, report)) = pollster::block_on(call.round(attempt)) {
+            return (report, headers.contains_key("idempotency-key"));
+        }
+    }
 }
 
 #[test]
@@ -51,10 +57,8 @@ fn only_an_eligible_request_gets_the_retriers_schedule() {
         (Method::POST, Some(Mark::Once), DOWN.not_applied(), 1),
     ] {
         let (shared, timer) = shared(Rules::standard().resend_unprocessed(true));
-        let (settings, mut headers) = (settings(&shared, method, "a", mark), HeaderMap::new());
-        settings.add_key(&mut headers);
-        assert_eq!(headers.contains_key("idempotency-key"), mark == Some(Mark::IdempotencyKey));
-        assert_eq!(run(settings, Err(failure)).attempts(), attempts);
+        let (report, has_key) = run(&shared, method, "a", mark, Err(failure));
+        assert_eq!((report.attempts(), has_key), (attempts, mark == Some(Mark::IdempotencyKey)));
         let first = Policy::new().start(7, Instant::ZERO).on_failure(DOWN, Instant::ZERO);
         assert!(timer.waits().first().is_none_or(|&wait| Step::Wait(wait) == first));
     }
@@ -63,7 +67,7 @@ fn only_an_eligible_request_gets_the_retriers_schedule() {
 #[test]
 fn each_origins_budget_drains_and_refills_by_itself() {
     let (shared, _) = shared(Rules::standard());
-    let get = |host, outcome| run(settings(&shared, Method::GET, host, None), outcome).reason();
+    let get = |host, outcome| run(&shared, Method::GET, host, None, outcome).0.reason();
     assert_eq!(
         [(); 6].map(|()| get("a", Err(DOWN)))[4..],
         [StopReason::Attempts, StopReason::Budget]
@@ -76,14 +80,11 @@ fn each_origins_budget_drains_and_refills_by_itself() {
 #[test]
 fn the_retriers_observers_hear_every_event() {
     let ((mut shared, _), events) = (shared(Rules::standard()), Arc::new(AtomicU32::new(0)));
-    assert!(
-        settings(&shared, Method::GET, "a", None).interest() == retry_core::driver::Interest::Waits
-            && format!("{shared:?}").contains("Rules")
-    );
+    assert!(format!("{shared:?}").contains("Rules"));
     let count = events.clone();
     shared.retrier =
         shared.retrier.observe(move |_: &Event<Failure>| _ = count.fetch_add(1, SeqCst));
-    run(settings(&shared, Method::GET, "a", None), Ok(()));
+    run(&shared, Method::GET, "a", None, Ok(()));
     assert_eq!(events.load(SeqCst), 2);
 }
 

@@ -1,11 +1,12 @@
 //! The rules and parsers, with no network.
 
 use std::io::{self, ErrorKind};
+use std::task::Poll;
 use std::time::{Duration, UNIX_EPOCH};
 
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use retry_core::{Failure, Jitter, Kind, Policy, millis, secs};
-use retry_http::front_end::{Collector, Origin, PerOrigin};
+use retry_http::integration::{Collector, Origin, PerOrigin};
 use retry_http::*;
 
 fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
@@ -167,11 +168,26 @@ fn a_collector_keeps_to_its_limit() {
     assert!(
         Collector::new(limits, true, Some(6)).unwrap_err().to_string().contains("limit of 5 bytes")
     );
-    for (success, length, fits, kept) in
-        [(true, Some(5), [true; 3], "abcde"), (false, Some(9), [true, false, false], "abc")]
-    {
-        let mut collector = Collector::new(limits, success, length).unwrap();
-        assert_eq!(["ab", "cd", "e"].map(|chunk| collector.push(chunk.into()).is_ok()), fits);
+    for (success, length, chunks, error, kept) in [
+        (true, Some(5), &["ab", "cd", "e"][..], "", "abcde"),
+        (true, Some(5), &["ab"], "the response ended early", "ab"),
+        (
+            false,
+            Some(9),
+            &["ab", "cd", "e"],
+            "the response body is over the limit of 3 bytes",
+            "abc",
+        ),
+    ] {
+        let (mut collector, mut chunks) =
+            (Collector::new(limits, success, length).unwrap(), chunks.iter());
+        let polled =
+            collector.poll_collect(|| Poll::Ready(chunks.next().map(|&chunk| Ok(chunk.into()))));
+        let Poll::Ready(result) = polled else { panic!("pending") };
+        assert!(result.map_or_else(
+            |actual| !error.is_empty() && actual.to_string().starts_with(error),
+            |()| error.is_empty()
+        ));
         assert_eq!(collector.finish(), kept);
     }
 }

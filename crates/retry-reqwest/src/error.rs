@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, Method, StatusCode};
 use reqwest::Url;
 use retry_core::{Failed, Failure, Interrupted, Kind, Report, StopReason};
 use retry_http::Envelope;
-use retry_http::front_end::{causes, is_refused_stream};
+use retry_http::integration::{causes, is_refused_stream};
 
 use crate::redact::{keep_origin, redact, redacted_copy};
 use crate::transport::classify;
@@ -89,6 +89,7 @@ impl ApiError {
     }
 
     /// A body that ended early.
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn cut(cause: impl Into<BoxError>) -> Self {
         Self::new(Failure::transient(Kind::Network), Some(cause.into()))
     }

@@ -4,15 +4,15 @@ use std::task::{Context, Poll};
 use http::{Extensions, StatusCode};
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next, Result};
-use retry_core::driver::{Manual, Terms, Veto};
+use retry_core::integration::Single;
 use retry_core::{Call, Failure, Policy, StopReason};
-use retry_http::front_end::{HttpRetrier, HttpSettings};
+use retry_http::integration::{HttpConfig, HttpRetrier};
 use retry_http::{Eligibility, Rules};
 
 use crate::options::retrier_options;
 use crate::platform::{BoxFuture, Timer, retrier};
 use crate::redact::{keep_path, redact};
-use crate::transport::{AlreadyRetried, classify, is_one_shot, request_facts};
+use crate::transport::{AlreadyRetried, classify, request_facts, request_policy};
 
 /// Retries in a `reqwest-middleware` stack, with a budget for each origin.
 ///
@@ -79,12 +79,8 @@ impl Middleware for RetryMiddleware {
         if extensions.get::<AlreadyRetried>().is_some() {
             return next.run(request, extensions);
         }
-        let judge = if self.single_hop { judge::<true> } else { judge::<false> };
-        let (rules, base) = (&self.shared.rules, Terms::policy(&self.shared.retrier));
-        let (mark, own) = (extensions.get().copied(), extensions.get().copied());
-        let facts = request_facts(rules, base, &request, mark, own);
-        let settings = HttpSettings::new(&self.shared, judge, facts);
-        let eligibility = settings.eligibility();
+        let facts = request_facts(&self.shared.rules, &mut request, extensions.get().copied());
+        let eligibility = facts.eligibility;
         if eligibility == Eligibility::IfUnprocessed && !self.single_hop {
             let refusal = std::io::Error::other(
                 "`resend_unprocessed` is on, but needs a client that follows no redirects: \
@@ -92,24 +88,23 @@ impl Middleware for RetryMiddleware {
             );
             return Box::pin(std::future::ready(Err(Error::middleware(refusal))));
         }
-        settings.add_key(request.headers_mut());
-        let one_shot = is_one_shot(&request).then_some(StopReason::NotReplayable);
-        let call = Call::<_, Manual<Response, Error>>::manual(settings);
-        let mut call = call.hook(Veto(one_shot)).on_interrupt(Error::middleware);
-
-        if eligibility == Eligibility::Never || one_shot.is_some() {
-            let attempt = Redacted(next.run(request, extensions));
-            return Box::pin(async move {
-                call.attempt(attempt).await.expect("a vetoed call does not wait")
-            });
-        }
+        let policy =
+            request_policy(self.shared.retrier.get_policy(), &request, extensions.get().copied());
+        let describe = if self.single_hop { describe::<true> } else { describe::<false> };
+        let config = HttpConfig::new(&self.shared, describe, facts, policy);
+        let mut call = Call::manual(config).on_interrupt(Error::middleware);
         Box::pin(async move {
             let original = extensions.clone();
             loop {
-                let attempt =
-                    next.clone().run(request.try_clone().expect("not a stream"), extensions);
-                if let Some(result) = call.attempt(Redacted(attempt)).await {
-                    return result;
+                let spare =
+                    if eligibility == Eligibility::Never { None } else { request.try_clone() };
+                let has_spare = spare.as_ref().map(drop).ok_or(StopReason::NotReplayable);
+                let can_retry = move |failure: &_| eligibility.can_retry(failure).and(has_spare);
+                let attempt = Redacted(next.clone().run(request, extensions));
+                match (call.round(Single::new(attempt, can_retry)).await, spare) {
+                    (Some(result), _) => return result,
+                    (None, Some(spare)) => request = spare,
+                    (None, None) => unreachable!("a request with no spare has no wait"),
                 }
                 extensions.clone_from(&original);
             }
@@ -117,7 +112,7 @@ impl Middleware for RetryMiddleware {
     }
 }
 
-fn judge<const SINGLE: bool>(
+fn describe<const SINGLE: bool>(
     rules: &Rules,
     outcome: &Result<Response>,
 ) -> Option<(Failure, Option<StatusCode>)> {

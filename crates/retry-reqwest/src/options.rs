@@ -13,14 +13,14 @@ macro_rules! retrier_options {
         pub fn config(self, config: $crate::Config) -> Self {
             let builder = self.policy(config.policy).rules(config.rules);
             match config.budget {
-                Some(pattern) => builder.budget(pattern),
+                Some(template) => builder.budget(template),
                 None => builder.no_budget(),
             }
         }
 
         /// Gives each origin a budget with these settings, in place of the default ones.
-        pub fn budget(mut self, pattern: $crate::Budget) -> Self {
-            self.shared.retrier = self.shared.retrier.budget(pattern);
+        pub fn budget(mut self, template: $crate::Budget) -> Self {
+            self.shared.retrier = self.shared.retrier.budget(template);
             self
         }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use reqwest::Url;
 use reqwest_middleware::Error;
 use retry_core::Failure;
-use retry_http::front_end::causes;
+use retry_http::integration::causes;
 
 use crate::transport::classify;
 

@@ -3,7 +3,7 @@
 use reqwest::Request;
 use reqwest_middleware::Error;
 use retry_core::{Failure, Kind, Policy};
-use retry_http::front_end::{Origin, RequestFacts, unproven};
+use retry_http::integration::{Origin, RequestFacts, unproven};
 use retry_http::{Mark, Rules, classify_error};
 
 use crate::redact::Redacted;
@@ -12,30 +12,31 @@ use crate::redact::Redacted;
 #[derive(Clone, Copy)]
 pub(crate) struct AlreadyRetried;
 
-/// `own` is the request's policy, and `base` the client's. If the request has a `timeout` of
-/// reqwest's, the client's attempt timeout does not cut that short.
 #[inline]
 pub(crate) fn request_facts(
     rules: &Rules,
-    base: &Policy,
-    request: &Request,
+    request: &mut Request,
     mark: Option<Mark>,
-    mut own: Option<Policy>,
 ) -> RequestFacts {
-    if let Some(&timeout) = request.timeout()
-        && base.get_attempt_timeout().is_some_and(|ours| ours < timeout)
-    {
-        let policy = own.unwrap_or(base.get_schedule().into());
-        own = Some(policy.or_limits(&Policy::new().attempt_timeout(timeout)));
-    }
     let origin = Origin::new(request.url().scheme() == "https", request.url().authority());
-    RequestFacts::new(rules, request.method(), request.headers(), origin, mark, own)
+    RequestFacts::new(rules, &request.method().clone(), request.headers_mut(), origin, mark)
 }
 
-/// Whether the body is a stream, which cannot be copied.
-#[cfg(not(target_family = "wasm"))]
-pub(crate) fn is_one_shot(request: &reqwest::Request) -> bool {
-    request.body().is_some_and(|body| body.as_bytes().is_none())
+/// The request's `own` policy, changed so that the client's attempt timeout does not cut short a
+/// `timeout` that the request has from reqwest.
+#[inline]
+pub(crate) fn request_policy(
+    client: &Policy,
+    request: &Request,
+    own: Option<Policy>,
+) -> Option<Policy> {
+    match request.timeout() {
+        Some(&timeout) if client.get_attempt_timeout().is_some_and(|ours| ours < timeout) => {
+            let policy = own.unwrap_or(client.get_schedule().into());
+            Some(policy.or_limits(&Policy::new().attempt_timeout(timeout)))
+        }
+        _ => own,
+    }
 }
 
 /// `single` is whether the attempt is known to have been one request with no redirect. Only then

@@ -6,7 +6,9 @@
 //! # std::io::Result::Ok(())
 //! ```
 
-pub use retry_core::*;
+use retry_core::integration::{RetryCall, TryFuture};
+
+retry_core::export_names!();
 
 /// The timer of async-io, which is the reactor under smol.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,7 +37,7 @@ pub type Retrier<E> = retry_core::Retrier<SmolTimer, E>;
 pub fn retry<F, Fut>(operation: F) -> RetryCall<SmolTimer, F, Fut>
 where
     F: FnMut() -> Fut,
-    Fut: driver::TryFuture,
+    Fut: TryFuture,
 {
     retry_on(SmolTimer, Seed::OS, operation)
 }

@@ -19,7 +19,9 @@ use std::task::{Context, Poll};
 
 use tokio::task::coop::{has_budget_remaining, unconstrained};
 
-pub use retry_core::*;
+use retry_core::integration::{RetryCall, TryFuture};
+
+retry_core::export_names!();
 
 /// Tokio's timer. It follows `tokio::time::pause`, and rounds waits up to a millisecond.
 #[derive(Clone, Copy, Debug, Default)]
@@ -69,7 +71,7 @@ pub type Retrier<E> = retry_core::Retrier<TokioTimer, E>;
 pub fn retry<F, Fut>(operation: F) -> RetryCall<TokioTimer, F, Fut>
 where
     F: FnMut() -> Fut,
-    Fut: driver::TryFuture,
+    Fut: TryFuture,
 {
     retry_on(TokioTimer, Seed::OS, operation)
 }

@@ -42,7 +42,7 @@ fn no_path_allocates() {
             .pop()
             .unwrap()
             .reconnect(|_| ready(Ok(stream::iter([Ok(1), Err(None)]))), |_| ());
-        assert_eq!(items.count().await, 4);
+        assert_eq!(items.take(4).count().await, 4);
     };
     // The first run pays for what tokio and the thread set up once.
     runtime.block_on(every_path());

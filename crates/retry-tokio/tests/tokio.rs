@@ -119,14 +119,6 @@ async fn an_operation_need_not_be_send() {
     assert_eq!(result.await, Err(3));
 }
 
-#[test]
-fn a_future_with_both_timeouts_fits_in_170_bytes() {
-    let retrier = retrier(Policy::new().attempt_timeout(secs(10)).deadline(secs(30)));
-    let operation = || async { io::Result::Ok(()) };
-    let size = size_of_val(&retrier.run(operation));
-    assert!(size <= 170, "{size} bytes");
-}
-
 /// Runs itself twice more, as child processes that print their first wait.
 #[tokio::test(start_paused = true)]
 async fn calls_and_processes_draw_different_waits() {

@@ -1,29 +1,25 @@
-//! The layer for any request type.
+//! The layer for any request type: the core's [`retry_core::RetryLayer`], behind tower's traits.
 
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use pin_project_lite::pin_project;
-use retry_core::driver::{ClassifyOk, FromInterrupted, Hooks, Overridden, Running, Terms};
-use retry_core::{Call, Failure, Request, Retrier, StopReason, Timer};
+use retry_core::integration::{Classifier, ClassifyOk, FromInterrupted, LayerCall};
+use retry_core::{Failure, Request, Retrier, StopReason, Timer};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::reissue::{Reissue, Resend, Salvage};
+use crate::reissue::{Reissue, Resend};
 
 /// Wraps services in [`RetryService`]. They all share the retrier's budget.
 #[derive(Debug)]
-pub struct RetryLayer<T, E, H = ()> {
-    retrier: Arc<Retrier<T, E>>,
-    hooks: H,
-}
+pub struct RetryLayer<T, E, K = ()>(retry_core::RetryLayer<Arc<Retrier<T, E>>, K>);
 
 impl<T: Timer, E> RetryLayer<T, E> {
     /// The retrier supplies the policy, the timer, the budget, and the classifier of errors.
     pub fn new(retrier: Retrier<T, E>) -> Self {
-        Self { retrier: Arc::new(retrier), hooks: () }
+        Self(retry_core::RetryLayer::new(Arc::new(retrier)))
     }
 
     /// Counts a response as a failure if `classifier` returns one. The last comes back as `Ok`.
@@ -31,18 +27,18 @@ impl<T: Timer, E> RetryLayer<T, E> {
     where
         F: FnMut(&R) -> Option<Failure> + Clone,
     {
-        RetryLayer { retrier: self.retrier, hooks: ClassifyOk(classifier) }
+        RetryLayer(self.0.classify_ok(classifier))
     }
 }
 
-impl<T, E, H: Clone> Clone for RetryLayer<T, E, H> {
+impl<T, E, K: Clone> Clone for RetryLayer<T, E, K> {
     fn clone(&self) -> Self {
-        Self { retrier: self.retrier.clone(), hooks: self.hooks.clone() }
+        Self(self.0.clone())
     }
 }
 
-impl<S, T, E, H: Clone> Layer<S> for RetryLayer<T, E, H> {
-    type Service = RetryService<S, T, E, H>;
+impl<S, T, E, K: Clone> Layer<S> for RetryLayer<T, E, K> {
+    type Service = RetryService<S, T, E, K>;
 
     fn layer(&self, inner: S) -> Self::Service {
         RetryService { inner, layer: self.clone() }
@@ -53,26 +49,26 @@ impl<S, T, E, H: Clone> Layer<S> for RetryLayer<T, E, H> {
 ///
 /// The error type stays the inner service's, so it needs `From<Interrupted>`, as `BoxError` has.
 #[derive(Debug)]
-pub struct RetryService<S, T, E, H = ()> {
+pub struct RetryService<S, T, E, K = ()> {
     inner: S,
-    layer: RetryLayer<T, E, H>,
+    layer: RetryLayer<T, E, K>,
 }
 
-impl<S: Clone, T, E, H: Clone> Clone for RetryService<S, T, E, H> {
+impl<S: Clone, T, E, K: Clone> Clone for RetryService<S, T, E, K> {
     fn clone(&self) -> Self {
         self.layer.layer(self.inner.clone())
     }
 }
 
-impl<R, S, T, H> Service<Request<R>> for RetryService<S, T, S::Error, H>
+impl<R, S, T, K> Service<Request<R>> for RetryService<S, T, S::Error, K>
 where
     S: Service<R, Error: FromInterrupted> + Clone,
     T: Timer,
-    H: Hooks<S::Response, S::Error> + Clone,
+    K: Classifier<S::Response, S::Error> + Clone,
 {
     type Response = S::Response;
     type Error = S::Error;
-    type Future = RetryFuture<R, S, T, H>;
+    type Future = RetryFuture<R, S, T, K>;
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
@@ -81,40 +77,29 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<R>) -> Self::Future {
-        let RetryLayer { retrier, hooks } = self.layer.clone();
-        let policy = request.policy(Terms::policy(&retrier));
-        let (first, kept) = match request.copy() {
-            Some(copy) => (copy, Some(request)),
-            None => (request.into_inner(), None),
-        };
-        let first = Plain { future: self.inner.call(first) };
-        let spare = kept.map(|kept| (self.inner.clone(), Kept(kept)));
-        let operation = Reissue::new(first, spare, StopReason::NotIdempotent);
-        RetryFuture {
-            call: Call::new(Overridden { settings: retrier, policy }, operation).hook(hooks),
-        }
+        let call = self.layer.0.call(request, |request| {
+            let (first, kept) = request.split();
+            let first = self.inner.call(first);
+            let spare = kept.map(|kept| (self.inner.clone(), Kept(Some(kept))));
+            Reissue::new(first, spare.ok_or(StopReason::NotIdempotent))
+        });
+        RetryFuture { call }
     }
 }
 
-type Inner<R, S, T, H> = Call<
-    Overridden<Arc<Retrier<T, <S as Service<R>>::Error>>>,
-    Running<Reissue<S, Kept<R>, Plain<<S as Service<R>>::Future>>, <T as Timer>::Sleep>,
-    ((), H),
->;
-
-pin_project! {
+pin_project_lite::pin_project! {
     /// The future of [`RetryService`]. Dropping it drops the attempt under way.
-    pub struct RetryFuture<R, S: Service<R>, T: Timer, H = ()> {
+    pub struct RetryFuture<R, S: Service<R>, T: Timer, K = ()> {
         #[pin]
-        call: Inner<R, S, T, H>,
+        call: LayerCall<Arc<Retrier<T, S::Error>>, Reissue<S, Kept<R>, S::Future>, K>,
     }
 }
 
-impl<R, S, T, H> Future for RetryFuture<R, S, T, H>
+impl<R, S, T, K> Future for RetryFuture<R, S, T, K>
 where
     S: Service<R, Error: FromInterrupted> + Clone,
     T: Timer,
-    H: Hooks<S::Response, S::Error>,
+    K: Classifier<S::Response, S::Error>,
 {
     type Output = Result<S::Response, S::Error>;
 
@@ -124,44 +109,28 @@ where
     }
 }
 
-impl<R, S: Service<R>, T: Timer, H> fmt::Debug for RetryFuture<R, S, T, H> {
+impl<R, S: Service<R>, T: Timer, K> fmt::Debug for RetryFuture<R, S, T, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.call.fmt(f)
     }
 }
 
-struct Kept<R>(Request<R>);
+/// A retryable request. It is `None` only while a copy is being made.
+struct Kept<R>(Option<Request<R>>);
 
 impl<R, S: Service<R>> Resend<S> for Kept<R> {
     type Request = R;
-    type Future = Plain<S::Future>;
+    type Future = S::Future;
     type Response = S::Response;
     type Error = S::Error;
 
-    fn send(&mut self, service: &mut S) -> Result<Self::Future, S::Error> {
-        let copy = self.0.copy().expect("only a retryable request is kept");
-        Ok(Plain { future: service.call(copy) })
+    fn send(&mut self, service: &mut S) -> Result<S::Future, S::Error> {
+        let (copy, kept) = self.0.take().expect("a retryable request is always kept").split();
+        self.0 = kept;
+        Ok(service.call(copy))
     }
 
     fn convert(error: S::Error) -> S::Error {
         error
     }
 }
-
-pin_project! {
-    struct Plain<F> {
-        #[pin]
-        future: F,
-    }
-}
-
-impl<F: Future> Future for Plain<F> {
-    type Output = F::Output;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().future.poll(cx)
-    }
-}
-
-impl<F: Future> Salvage for Plain<F> {}

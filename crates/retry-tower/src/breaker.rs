@@ -1,7 +1,9 @@
+//! The core's [`retry_core::BreakerLayer`], behind tower's traits.
+
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use retry_core::driver::{ClassifyOk, FromInterrupted, Guarded, Hooks};
+use retry_core::integration::{Classifier, ClassifyOk, FromInterrupted, Guarded};
 use retry_core::{Breaker, Failure, Retrier, Timer};
 use tower_layer::Layer;
 use tower_service::Service;
@@ -18,18 +20,15 @@ use tower_service::Service;
 ///     .layer(HttpRetryLayer::new(retrier, rules));
 /// ```
 #[derive(Debug)]
-pub struct BreakerLayer<T, E, H = ()> {
-    guard: Shared<T, E>,
-    hooks: H,
-}
-
-type Shared<T, E> = Arc<(Arc<Breaker>, Retrier<T, E>)>;
+pub struct BreakerLayer<T, E, K = ()>(
+    pub(crate) retry_core::BreakerLayer<Arc<Breaker>, Arc<Retrier<T, E>>, K>,
+);
 
 impl<T: Timer, E> BreakerLayer<T, E> {
     /// The retrier lends its clock, its classifier and its observers, so pass a clone of the one
     /// that the retry layer has.
     pub fn new(breaker: impl Into<Arc<Breaker>>, retrier: Retrier<T, E>) -> Self {
-        Self { guard: Arc::new((breaker.into(), retrier)), hooks: () }
+        Self(retry_core::BreakerLayer::new(breaker.into(), Arc::new(retrier)))
     }
 
     /// Counts a response as a failure if `classifier` returns one.
@@ -37,22 +36,18 @@ impl<T: Timer, E> BreakerLayer<T, E> {
     where
         F: FnMut(&R) -> Option<Failure> + Clone,
     {
-        self.hook(ClassifyOk(classifier))
-    }
-
-    pub(crate) fn hook<H>(self, hooks: H) -> BreakerLayer<T, E, H> {
-        BreakerLayer { guard: self.guard, hooks }
+        BreakerLayer(self.0.classify_ok(classifier))
     }
 }
 
-impl<T, E, H: Clone> Clone for BreakerLayer<T, E, H> {
+impl<T, E, K: Clone> Clone for BreakerLayer<T, E, K> {
     fn clone(&self) -> Self {
-        Self { guard: self.guard.clone(), hooks: self.hooks.clone() }
+        Self(self.0.clone())
     }
 }
 
-impl<S, T, E, H: Clone> Layer<S> for BreakerLayer<T, E, H> {
-    type Service = BreakerService<S, T, E, H>;
+impl<S, T, E, K: Clone> Layer<S> for BreakerLayer<T, E, K> {
+    type Service = BreakerService<S, T, E, K>;
 
     fn layer(&self, inner: S) -> Self::Service {
         BreakerService { inner, layer: self.clone() }
@@ -61,29 +56,29 @@ impl<S, T, E, H: Clone> Layer<S> for BreakerLayer<T, E, H> {
 
 /// Rejects calls while its breaker is open, with an `Interrupted` whose hint says when to try again.
 #[derive(Debug)]
-pub struct BreakerService<S, T, E, H = ()> {
+pub struct BreakerService<S, T, E, K = ()> {
     inner: S,
-    layer: BreakerLayer<T, E, H>,
+    layer: BreakerLayer<T, E, K>,
 }
 
-impl<S: Clone, T, E, H: Clone> Clone for BreakerService<S, T, E, H> {
+impl<S: Clone, T, E, K: Clone> Clone for BreakerService<S, T, E, K> {
     fn clone(&self) -> Self {
         self.layer.layer(self.inner.clone())
     }
 }
 
 /// The future of [`BreakerService`]. Dropping it counts nothing, and frees a probe's slot.
-pub type BreakerFuture<F, T, E, H = ()> = Guarded<Shared<T, E>, H, F>;
+pub type BreakerFuture<F, T, E, K = ()> = Guarded<Arc<Breaker>, Arc<Retrier<T, E>>, K, F>;
 
-impl<R, S, T, H> Service<R> for BreakerService<S, T, S::Error, H>
+impl<R, S, T, K> Service<R> for BreakerService<S, T, S::Error, K>
 where
     S: Service<R, Error: FromInterrupted>,
     T: Timer,
-    H: Hooks<S::Response, S::Error> + Clone,
+    K: Classifier<S::Response, S::Error> + Clone,
 {
     type Response = S::Response;
     type Error = S::Error;
-    type Future = BreakerFuture<S::Future, T, S::Error, H>;
+    type Future = BreakerFuture<S::Future, T, S::Error, K>;
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
@@ -92,7 +87,6 @@ where
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
-        let BreakerLayer { guard, hooks } = self.layer.clone();
-        Guarded::new(guard, hooks, || self.inner.call(request))
+        self.layer.0.guard(|| self.inner.call(request))
     }
 }

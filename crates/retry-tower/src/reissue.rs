@@ -3,14 +3,14 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use retry_core::StopReason;
-use retry_core::driver::{Operation, Outcome};
+use retry_core::integration::{Operation, Outcome};
+use retry_core::{Failure, StopReason};
 use tower_service::Service;
 
 /// What a layer keeps in order to send a request again.
 pub trait Resend<S: Service<Self::Request>> {
     type Request;
-    type Future: Salvage<Output = Result<Self::Response, Self::Error>>;
+    type Future: Future<Output = Result<Self::Response, Self::Error>>;
     type Response;
     type Error;
 
@@ -19,36 +19,34 @@ pub trait Resend<S: Service<Self::Request>> {
 
     fn convert(error: S::Error) -> Self::Error;
 
-    fn can_resend(&self) -> bool {
-        true
+    /// As in [`Operation::can_retry`].
+    fn can_retry(&self, _failure: &Failure) -> Result<(), StopReason> {
+        Ok(())
     }
 
-    fn supersede(&mut self) {}
-}
-
-/// An attempt's future, which may have something to show when it times out.
-pub trait Salvage: Future {
-    fn salvage(self: Pin<&mut Self>) -> Option<Self::Output> {
+    /// As in [`Operation::on_timeout`].
+    fn on_timeout(_attempt: Pin<&mut Self::Future>) -> Option<Result<Self::Response, Self::Error>> {
         None
     }
+
+    /// As in [`Operation::on_wait`].
+    fn on_wait(&mut self) {}
 }
 
 pin_project_lite::pin_project! {
     pub struct Reissue<S, R, Fut> {
         #[pin]
         future: Option<Fut>,
-        // The means to retry, and why there are none if so. In a `Result`, a large request would be
-        // copied in pieces, which is slow.
-        spare: Option<(S, R)>,
-        lack: StopReason,
+        // The service and the request for a retry, or why there can be none.
+        spare: Result<(S, R), StopReason>,
     }
 }
 
 impl<S, R, Fut> Reissue<S, R, Fut> {
     /// `first` is the attempt that the layer's `call` has already made.
     #[inline]
-    pub fn new(first: Fut, spare: Option<(S, R)>, lack: StopReason) -> Self {
-        Self { future: Some(first), spare, lack }
+    pub fn new(first: Fut, spare: Result<(S, R), StopReason>) -> Self {
+        Self { future: Some(first), spare }
     }
 }
 
@@ -58,18 +56,15 @@ impl<S: Service<R::Request>, R: Resend<S>> Outcome for Reissue<S, R, R::Future> 
 }
 
 impl<S: Service<R::Request> + Clone, R: Resend<S>> Operation for Reissue<S, R, R::Future> {
-    #[inline(always)]
-    fn poll_attempt(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Result<R::Response, R::Error>> {
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<R::Response, R::Error>> {
         let mut this = self.project();
         if this.future.is_none()
-            && let Some((service, request)) = this.spare
+            && let Ok((service, request)) = this.spare
         {
             if let Err(error) = ready!(service.poll_ready(cx)) {
                 // A service whose readiness failed must not be used again.
-                (*this.spare, *this.lack) = (None, StopReason::Permanent);
+                *this.spare = Err(StopReason::Permanent);
                 return Poll::Ready(Err(R::convert(error)));
             }
             this.future.set(Some(request.send(service)?));
@@ -80,25 +75,23 @@ impl<S: Service<R::Request> + Clone, R: Resend<S>> Operation for Reissue<S, R, R
         }
     }
 
+    fn on_timeout(self: Pin<&mut Self>) -> Option<Result<R::Response, R::Error>> {
+        R::on_timeout(self.project().future.as_pin_mut()?)
+    }
+
     #[inline]
-    fn end_attempt(self: Pin<&mut Self>) {
+    fn end(self: Pin<&mut Self>) {
         self.project().future.set(None);
     }
 
-    fn salvage(self: Pin<&mut Self>) -> Option<Result<R::Response, R::Error>> {
-        self.project().future.as_pin_mut()?.salvage()
+    fn can_retry(&self, failure: &Failure) -> Result<(), StopReason> {
+        let (_, request) = self.spare.as_ref().map_err(|&reason| reason)?;
+        request.can_retry(failure)
     }
 
-    fn obstacle(&self) -> Option<StopReason> {
-        match &self.spare {
-            Some((_, request)) => (!request.can_resend()).then_some(StopReason::NotReplayable),
-            None => Some(self.lack),
-        }
-    }
-
-    fn supersede(self: Pin<&mut Self>) {
-        if let Some((service, request)) = self.project().spare {
-            request.supersede();
+    fn on_wait(self: Pin<&mut Self>) {
+        if let Ok((service, request)) = self.project().spare {
+            request.on_wait();
             // An attempt that timed out while waiting for readiness has a place in some queue, or
             // half a permit. A fresh clone has neither.
             *service = service.clone();

@@ -15,7 +15,10 @@ mod callback;
 mod timer;
 
 pub use abort::{Aborted, aborted};
-pub use retry_core::*;
+use retry_core::integration::{RetryCall, TryFuture};
+
+retry_core::export_names!();
+
 pub use timer::{WasmSleep, WasmTimer};
 
 /// The engine seeds `Math.random` from the operating system, separately for each page and worker.
@@ -30,7 +33,7 @@ pub type Retrier<E> = retry_core::Retrier<WasmTimer, E>;
 pub fn retry<F, Fut>(operation: F) -> RetryCall<WasmTimer, F, Fut>
 where
     F: FnMut() -> Fut,
-    Fut: driver::TryFuture,
+    Fut: TryFuture,
 {
     retry_on(WasmTimer, SEED, operation)
 }

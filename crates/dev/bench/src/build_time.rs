@@ -9,16 +9,14 @@ use tempfile::TempDir;
 use crate::harness::Bench;
 
 const ROUNDS: usize = 9;
+pub const OURS: &str =
+    concat!("retry-tokio.path = '", env!("CARGO_MANIFEST_DIR"), "/../../retry-tokio'");
 
 pub fn clean_builds(bench: &mut Bench) -> Result<()> {
     if !bench.begin("Clean build") {
         return Ok(());
     }
-    let ours = format!(
-        "retry-tokio = {{ path = {:?} }}",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../../retry-tokio")
-    );
-    let users = [user("")?, user("backon = \"1.7\"")?, user(&ours)?];
+    let users = [user("")?, user("backon = \"1.7\"")?, user(OURS)?];
     // The core does not depend on tokio, so the two compile side by side. One job shows the work.
     let mut least = [[f64::MAX; 2]; 3];
     for _ in 0..ROUNDS {
@@ -42,7 +40,7 @@ pub fn clean_builds(bench: &mut Bench) -> Result<()> {
 }
 
 /// An empty crate that depends on tokio and on `dependency`.
-fn user(dependency: &str) -> Result<TempDir> {
+pub fn user(dependency: &str) -> Result<TempDir> {
     let dir = tempfile::tempdir()?;
     let tokio = "tokio = { version = \"1\", features = [\"rt\", \"time\"] }";
     let manifest = format!(
@@ -54,7 +52,7 @@ fn user(dependency: &str) -> Result<TempDir> {
 }
 
 /// Returns the seconds that the command took.
-fn cargo(user: &TempDir, args: &[&str]) -> Result<f64> {
+pub fn cargo(user: &TempDir, args: &[&str]) -> Result<f64> {
     let (mut cargo, start) = (Command::new("cargo"), Instant::now());
     cargo.args(args).args(["--quiet", "--target-dir", "target"]).current_dir(user);
     // Cargo would compile our crates incrementally, as it does for paths but not for git.

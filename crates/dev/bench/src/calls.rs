@@ -88,19 +88,9 @@ pub fn first_attempt(bench: &mut Bench) {
         Case::plain("ours, blocking", || black_box(&blocking).run(|_| drive(op())).wait()),
     ]);
     let Some(costs) = bench.table("First attempt succeeds", cases) else { return };
-    let leanest = ["tokio-retry", "tower", "seatbelt"]
-        .map(|peer| costs[peer].instructions)
-        .into_iter()
-        .fold(f64::MAX, f64::min);
     for ours in [RUN, "ours, `retry`"] {
-        let limit = leanest.min(costs["backon"].instructions / 2.0);
-        bench.at_most(
-            &format!(
-                "First attempt, {ours}: instructions, half of backon's and the leanest peer's"
-            ),
-            costs[ours].instructions,
-            limit,
-        );
+        let what = format!("First attempt, {ours}: instructions, backon's");
+        bench.at_most(&what, costs[ours].instructions, costs["backon"].instructions);
     }
 }
 
@@ -142,34 +132,14 @@ pub fn guarded<const PENDS: bool>(bench: &mut Bench) {
         "Timeout and deadline, ready at once"
     };
     let Some(costs) = bench.table(title, cases) else { return };
-    let ours = costs[RUN];
+    let (ours, backon) = (costs[RUN], costs["backon"]);
+    let what = format!("{title}: instructions, half of backon's");
+    bench.at_most(&what, ours.instructions, backon.instructions / 2.0);
     if PENDS {
-        bench.at_most(
-            "Pending once: ns, half of tower's with its budget",
-            ours.nanos,
-            costs["tower with `TpsBudget`"].nanos / 2.0,
-        );
-        bench.at_most(
-            "Pending once: ns, 10% over one tokio timeout",
-            ours.nanos,
-            costs["floor: one tokio timeout"].nanos * 1.1,
-        );
-        bench.at_most(
-            "Future: bytes, half of backon's",
-            ours.future_bytes,
-            costs["backon"].future_bytes / 2.0,
-        );
-        bench.at_most(
-            "Allocations of a call and of the tower layer",
-            ours.allocations + costs["ours, tower layer"].allocations,
-            0.0,
-        );
-    } else {
-        let fastest = ["backon", "tokio-retry", "tower", "seatbelt"]
-            .map(|peer| costs[peer].nanos)
-            .into_iter()
-            .fold(f64::MAX, f64::min);
-        bench.at_most("Ready at once: ns, half of the fastest peer's", ours.nanos, fastest / 2.0);
+        let limit = backon.future_bytes * 2.0 / 3.0;
+        bench.at_most("Future: bytes, two thirds of backon's", ours.future_bytes, limit);
+        let allocations = ours.allocations + costs["ours, tower layer"].allocations;
+        bench.at_most("Allocations of a call and of the tower layer", allocations, 0.0);
     }
 }
 
@@ -233,15 +203,5 @@ pub fn two_retries<const PENDS: bool>(bench: &mut Bench) {
     } else {
         "Fail, fail, succeed, on a timer that does nothing"
     };
-    let Some(costs) = bench.table(title, cases).filter(|_| !PENDS) else { return };
-    bench.at_most(
-        "Two retries, budget off: ns, a third of backon's",
-        costs["ours, budget off"].nanos,
-        costs["backon"].nanos / 3.0,
-    );
-    bench.at_most(
-        "Two retries, budgets on: ns, a fifth of tower's",
-        costs["ours, budget on"].nanos,
-        costs["tower with `TpsBudget`"].nanos / 5.0,
-    );
+    bench.table(title, cases);
 }

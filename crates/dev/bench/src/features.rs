@@ -9,7 +9,7 @@ use layered::{Execute, Service as _, Stack};
 use retry_core::{
     Breaker, BreakerLayer, Layer as _, Limit, Metrics, Policy, Retrier, Seed, Service as _, Tracing,
 };
-use retry_http::front_end::{Origin, PerOrigin};
+use retry_http::integration::{Origin, PerOrigin};
 use retry_tokio::retrier;
 use tower::{Layer as _, service_fn};
 

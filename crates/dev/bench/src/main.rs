@@ -2,6 +2,7 @@
 
 mod build_time;
 mod calls;
+mod code_size;
 mod crowds;
 mod executors;
 mod features;
@@ -45,6 +46,7 @@ fn main() -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
     http::loopback(&mut bench, &runtime);
+    code_size::per_place(&mut bench)?;
     build_time::clean_builds(&mut bench)?;
     let missed = bench.finish();
     ensure!(!check || missed == 0, "{missed} targets were missed");

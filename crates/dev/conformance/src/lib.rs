@@ -7,7 +7,9 @@ mod constructors;
 mod decisions;
 mod timing;
 
-use retry_core::{Blocking, BlockingTimer, Failure, Interrupted, Kind, Policy, Retrier, Timer};
+use retry_core::{
+    Blocking, BlockingTimer, Event, Failure, Interrupted, Kind, Policy, Retrier, Timer,
+};
 
 pub use constructors::{Down, QUICK, check_constructors, fails_once};
 use decisions::{Act, CASES, Trace};
@@ -31,7 +33,12 @@ pub async fn run<T: Timer>(
     passed: fn(&str),
 ) {
     for case in CASES {
-        let retrier = retrier(case.policy).seed(case.seed);
+        // This crate is built with and without `std`, so these show that closures need no types in either.
+        let retrier = retrier(case.policy)
+            .seed(case.seed)
+            .when(|_| true)
+            .when(|fault| fault.0.is_retryable());
+        let retrier = retrier.on_event(|event| assert!(!matches!(event, Event::Circuit(_))));
         let trace = Trace::new(|| timer.now());
         let call = retrier.run_with(|attempt| async move {
             match case.act(attempt) {
@@ -41,7 +48,7 @@ pub async fn run<T: Timer>(
             }
         });
         let call = call.classify(|fault| fault.0).observe(trace.observer());
-        let (_, report) = call.detailed().with_report().await;
+        let (_, report) = call.with_report().await;
         trace.check(case, report);
         passed(case.name);
     }

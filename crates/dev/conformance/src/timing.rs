@@ -68,10 +68,14 @@ pub async fn run<T: Timer>(
     check_layer(RetryLayer::new(&quick)).await;
     passed("a layer repeats only a marked request");
 
-    // Each connection gives two numbers and then fails.
+    // Three connections give two numbers each and then fail. No later one is made.
     let connect = |last: Option<u32>| {
         let next = last.map_or(0, |last| last + 1);
-        ready(Ok(stream::iter([Ok(next), Ok(next + 1), Err(FAULT)])))
+        ready(if next < 6 {
+            Ok(stream::iter([Ok(next), Ok(next + 1), Err(FAULT)]))
+        } else {
+            Err(FAULT)
+        })
     };
     let (mut numbers, mut expected) = (pin!(quick.reconnect(connect, Clone::clone)), 0..6);
     while let Some(item) = numbers.next().await {

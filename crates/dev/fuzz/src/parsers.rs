@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use retry_core::{Failure, Instant, Step};
-use retry_http::front_end::{ContentRange, Decision, Download, DownloadOptions, Head};
+use retry_http::integration::{ContentRange, Decision, Download, DownloadOptions, Head};
 use retry_http::{Config, Envelope, parse_hint};
 
 const HEADERS: [&str; 8] = [

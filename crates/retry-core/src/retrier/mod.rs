@@ -1,31 +1,28 @@
 //! The long-lived half of retrying: a policy, a timer, a budget and hooks, shared by many calls.
 
-#[cfg(not(feature = "std"))]
-mod stored_bare;
-#[cfg(feature = "std")]
-mod stored_std;
-mod terms;
+pub(crate) mod config;
+mod hooks;
+pub(crate) mod storage;
 
 use core::fmt;
 
-pub use stored::SharedBudget;
-use stored::Stored;
-#[cfg(not(feature = "std"))]
-use stored_bare as stored;
-#[cfg(feature = "std")]
-use stored_std as stored;
-pub use terms::Held;
-
+use crate::atomic::Word;
+use crate::attempt::Attempt;
+use crate::budget::Budget;
+use crate::call::blocking::Function;
+use crate::call::future::Running;
+use crate::call::operation::{Manual, Repeat, WithAttempt};
 use crate::call::{Call, Repeating};
-use crate::decide::atomic::Word;
-use crate::decide::budget::Budget;
-use crate::decide::jitter::mix;
-use crate::decide::policy::Policy;
-use crate::decide::progress::Attempt;
-use crate::driver::turn::Engine;
-use crate::driver::{Function, IntoError, Manual, Overridden, Repeat, TryFuture, WithAttempt};
+use crate::policy::Policy;
+use crate::policy::jitter::mix;
 use crate::seed::Seed;
 use crate::timer::{Blocking, BlockingTimer, Clock, Timer};
+use config::{RetrierConfig, SamePolicy};
+use hooks::Hooks;
+use storage::SharedBudget;
+
+/// The configuration of a call that borrows its retrier.
+type Borrowed<'r, T, E, P = SamePolicy> = RetrierConfig<&'r Retrier<T, E>, P>;
 
 /// Built once and shared: a policy, a timer, a budget, and optionally a classifier and observers.
 ///
@@ -36,19 +33,19 @@ use crate::timer::{Blocking, BlockingTimer, Clock, Timer};
 pub struct Retrier<T, E> {
     policy: Policy,
     timer: T,
-    budget: SharedBudget,
+    budget: Option<SharedBudget>,
     seed: Seed,
     /// How many seeds a fixed one has given out.
     draws: Word,
-    stored: Stored<E>,
+    hooks: Hooks<E>,
 }
 
 impl<T: Clock, E> Retrier<T, E> {
     /// A retrier with the default [`Budget`]. Each adapter's `retrier` is this, with the timer and
     /// the seed filled in.
     pub fn new(policy: Policy, timer: T, seed: impl Into<Seed>) -> Self {
-        let budget = Budget::new().into();
-        Self { policy, timer, budget, seed: seed.into(), draws: Word::new(), stored: Stored::new() }
+        let budget = Some(Budget::new().into());
+        Self { policy, timer, budget, seed: seed.into(), draws: Word::new(), hooks: Hooks::new() }
     }
 }
 
@@ -63,13 +60,13 @@ impl<T, E> Retrier<T, E> {
     /// with other retriers, or to watch it.
     #[must_use]
     pub fn budget(self, budget: impl Into<SharedBudget>) -> Self {
-        Self { budget: budget.into(), ..self }
+        Self { budget: Some(budget.into()), ..self }
     }
 
     /// Removes the budget, so that every call gets its whole schedule even in an outage.
     #[must_use]
     pub fn no_budget(self) -> Self {
-        Self { budget: SharedBudget::NONE, ..self }
+        Self { budget: None, ..self }
     }
 
     /// Fixes the jitter. Calls still differ from each other, but the whole sequence repeats from
@@ -79,11 +76,24 @@ impl<T, E> Retrier<T, E> {
         Self { seed: Seed::Fixed(seed), draws: Word::new(), ..self }
     }
 
-    #[inline]
+    /// The policy.
+    pub fn get_policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The budget, unless it was removed.
+    pub fn get_budget(&self) -> Option<&Budget> {
+        self.budget.as_deref()
+    }
+
+    pub(crate) fn config(&self) -> Borrowed<'_, T, E> {
+        RetrierConfig { retrier: self, policy: SamePolicy }
+    }
+
     fn next_seed(&self) -> u64 {
         match self.seed {
             Seed::Fixed(seed) => {
-                seed ^ mix(self.draws.update(|draws| (draws.wrapping_add(1), draws)).into())
+                seed ^ mix(self.draws.update(|draws| (draws.wrapping_add(1), draws)))
             }
             random => random.draw(),
         }
@@ -96,22 +106,25 @@ impl<T: Timer, E> Retrier<T, E> {
     /// The call can time out, so its error needs `From<Interrupted>`; see [`Interrupted`](crate::Interrupted).
     /// A closure cannot lend `&mut` state to the future that it returns: use [`call`](Self::call).
     #[inline]
-    pub fn run<F, Fut>(&self, operation: F) -> Call<&Self, Repeating<T, F, Fut>>
+    pub fn run<F, Fut, V>(&self, operation: F) -> Call<Borrowed<'_, T, E>, Repeating<T, F, Fut>>
     where
         F: FnMut() -> Fut,
-        Fut: TryFuture<Error = E>,
+        Fut: Future<Output = Result<V, E>>,
     {
-        Call::new(self, Repeat::new(operation))
+        Call::from_parts(self.config(), Running::new(Repeat::new(operation)))
     }
 
     /// [`run`](Self::run) for an operation that wants to know about its [`Attempt`].
     #[inline]
-    pub fn run_with<F, Fut>(&self, operation: F) -> Call<&Self, Repeating<T, WithAttempt<F>, Fut>>
+    pub fn run_with<F, Fut, V>(
+        &self,
+        operation: F,
+    ) -> Call<Borrowed<'_, T, E>, Repeating<T, WithAttempt<F>, Fut>>
     where
         F: FnMut(Attempt) -> Fut,
-        Fut: TryFuture<Error = E>,
+        Fut: Future<Output = Result<V, E>>,
     {
-        Call::new(self, Repeat::new(WithAttempt(operation)))
+        Call::from_parts(self.config(), Running::new(Repeat::new(WithAttempt(operation))))
     }
 
     /// Begins a call whose attempts your own loop supplies, so that they can borrow `&mut` state.
@@ -131,8 +144,8 @@ impl<T: Timer, E> Retrier<T, E> {
     /// # assert_eq!(rows, 7); std::io::Result::Ok(()) }).unwrap();
     /// ```
     #[inline]
-    pub fn call<V>(&self) -> Call<&Self, Manual<V, E>> {
-        Call::manual(self)
+    pub fn call<V>(&self) -> Call<Borrowed<'_, T, E>, Manual<V, E>> {
+        Call::manual(self.config())
     }
 }
 
@@ -141,36 +154,59 @@ impl<T: BlockingTimer, E> Retrier<Blocking<T>, E> {
     ///
     /// Nothing can interrupt it, so it must keep to [`Attempt::time_left`] by itself.
     #[inline]
-    pub fn run<F, V>(&self, operation: F) -> Call<&Self, Function<WithAttempt<F>, V, E>>
+    pub fn run<F, V>(
+        &self,
+        operation: F,
+    ) -> Call<Borrowed<'_, Blocking<T>, E>, Function<WithAttempt<F>, V, E>>
     where
         F: FnMut(Attempt) -> Result<V, E>,
     {
-        Call::from_parts(self, Function::new(WithAttempt(operation)), IntoError)
+        Call::from_parts(self.config(), Function::new(WithAttempt(operation)))
     }
 }
 
 /// Options of a [`Retrier`]'s calls alone.
-impl<'r, T, E, Op, H, C, R> Call<&'r Retrier<T, E>, Op, H, C, R> {
+impl<'r, T, E, P, Op, K, O, X, R> Call<Borrowed<'r, T, E, P>, Op, K, O, X, R> {
     /// Replaces the retrier's policy for this call. The budget is still shared.
     #[inline]
-    pub fn policy(self, policy: Policy) -> Call<Overridden<&'r Retrier<T, E>>, Op, H, C, R> {
-        self.map(|Engine { settings, hooks, finish }| {
-            let settings = Overridden { settings, policy: Some(policy) };
-            Engine { settings, hooks, finish }
+    pub fn policy(
+        self,
+        policy: Policy,
+    ) -> Call<Borrowed<'r, T, E, Option<Policy>>, Op, K, O, X, R> {
+        self.map(|(RetrierConfig { retrier, .. }, classifier, observer, form)| {
+            (RetrierConfig { retrier, policy: Some(policy) }, classifier, observer, form)
         })
+    }
+}
+
+/// The clone shares the budget. A fixed seed is split, so the clone's waits differ.
+#[cfg(feature = "std")]
+impl<T: Clone, E> Clone for Retrier<T, E> {
+    fn clone(&self) -> Self {
+        Self {
+            policy: self.policy,
+            timer: self.timer.clone(),
+            budget: self.budget.clone(),
+            seed: match self.seed {
+                Seed::Fixed(_) => Seed::Fixed(mix(!self.next_seed())),
+                random => random,
+            },
+            draws: Word::new(),
+            hooks: self.hooks.clone(),
+        }
     }
 }
 
 impl<T, E> fmt::Debug for Retrier<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut f = f.debug_struct("Retrier");
-        f.field("policy", &self.policy).field("budget", &self.budget.get()).finish_non_exhaustive()
+        f.field("policy", &self.policy).field("budget", &self.get_budget()).finish_non_exhaustive()
     }
 }
 
 #[cfg(feature = "defmt")]
 impl<T, E> defmt::Format for Retrier<T, E> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "Retrier({}, {})", self.policy, self.budget.get());
+        defmt::write!(f, "Retrier({}, {})", self.policy, self.get_budget());
     }
 }

@@ -1,25 +1,27 @@
 use core::ops::Deref;
 
+use super::guarded::Guarded;
 use super::{Layer, Service};
-use crate::decide::breaker::Breaker;
-use crate::decide::failure::Failure;
-use crate::driver::{ClassifyOk, FromInterrupted, Guarded, Hooks};
-use crate::retrier::Held;
+use crate::breaker::Breaker;
+use crate::call::result::FromInterrupted;
+use crate::classifier::{Classifier, ClassifyOk};
+use crate::failure::Failure;
+use crate::retrier::config::AsRetrier;
 
 /// Wraps services in [`BreakerService`]. They all share the breaker. Put it outside the retry layer.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct BreakerLayer<B, R, H = ()> {
+pub struct BreakerLayer<B, R, K = ()> {
     breaker: B,
     retrier: R,
-    hooks: H,
+    classifier: K,
 }
 
-impl<B: Deref<Target = Breaker> + Clone, R: Held + Clone> BreakerLayer<B, R> {
+impl<B: Deref<Target = Breaker> + Clone, R: AsRetrier + Clone> BreakerLayer<B, R> {
     /// Takes a reference or an `Arc` to the breaker. The retrier lends its clock, its classifier
     /// and its observers, so pass the one that the retry layer has.
     pub const fn new(breaker: B, retrier: R) -> Self {
-        Self { breaker, retrier, hooks: () }
+        Self { breaker, retrier, classifier: () }
     }
 
     /// Counts a response as a failure if `classifier` returns one.
@@ -27,12 +29,27 @@ impl<B: Deref<Target = Breaker> + Clone, R: Held + Clone> BreakerLayer<B, R> {
     where
         F: FnMut(&T) -> Option<Failure> + Clone,
     {
-        BreakerLayer { breaker: self.breaker, retrier: self.retrier, hooks: ClassifyOk(classifier) }
+        self.classifier(ClassifyOk(classifier))
+    }
+
+    /// Sets a classifier that comes before the retrier's.
+    #[doc(hidden)]
+    pub fn classifier<K>(self, classifier: K) -> BreakerLayer<B, R, K> {
+        BreakerLayer { breaker: self.breaker, retrier: self.retrier, classifier }
     }
 }
 
-impl<S, B: Clone, R: Clone, H: Clone> Layer<S> for BreakerLayer<B, R, H> {
-    type Service = BreakerService<S, B, R, H>;
+impl<B: Deref<Target = Breaker> + Clone, R: AsRetrier + Clone, K: Clone> BreakerLayer<B, R, K> {
+    /// Calls `start` if the breaker admits the call. The future owns what it needs of this layer,
+    /// as tower's futures must.
+    #[doc(hidden)]
+    pub fn guard<Fut>(&self, start: impl FnOnce() -> Fut) -> Guarded<B, R, K, Fut> {
+        Guarded::new(self.breaker.clone(), self.retrier.clone(), self.classifier.clone(), start)
+    }
+}
+
+impl<S, B: Clone, R: Clone, K: Clone> Layer<S> for BreakerLayer<B, R, K> {
+    type Service = BreakerService<S, B, R, K>;
 
     fn layer(&self, inner: S) -> Self::Service {
         BreakerService { inner, layer: self.clone() }
@@ -43,24 +60,23 @@ impl<S, B: Clone, R: Clone, H: Clone> Layer<S> for BreakerLayer<B, R, H> {
 /// says when to try again.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct BreakerService<S, B, R, H = ()> {
+pub struct BreakerService<S, B, R, K = ()> {
     inner: S,
-    layer: BreakerLayer<B, R, H>,
+    layer: BreakerLayer<B, R, K>,
 }
 
-impl<Q, S, B, R, H> Service<Q> for BreakerService<S, B, R, H>
+impl<Q, S, B, R, K> Service<Q> for BreakerService<S, B, R, K>
 where
     S: Service<Q, Error: FromInterrupted>,
     B: Deref<Target = Breaker>,
-    R: Held<Error = S::Error>,
-    H: Hooks<S::Response, S::Error> + Clone,
+    R: AsRetrier<Error = S::Error>,
+    K: Classifier<S::Response, S::Error> + Clone,
 {
     type Response = S::Response;
     type Error = S::Error;
 
     async fn call(&mut self, request: Q) -> Result<S::Response, S::Error> {
-        let (BreakerLayer { breaker, retrier, hooks }, inner) = (&self.layer, &mut self.inner);
-        Guarded::new((&**breaker, retrier.retrier()), hooks.clone(), move || inner.call(request))
-            .await
+        let (BreakerLayer { breaker, retrier, classifier }, inner) = (&self.layer, &mut self.inner);
+        Guarded::new(&**breaker, retrier, classifier.clone(), move || inner.call(request)).await
     }
 }

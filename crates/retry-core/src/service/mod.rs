@@ -1,9 +1,12 @@
 //! A small `Service` and `Layer` for code without an allocator. For tower, see `retry-tower`.
 
-mod breaker;
-mod retry;
+pub(crate) mod breaker;
+pub(crate) mod guarded;
+mod request;
+pub(crate) mod retry;
 
 pub use breaker::{BreakerLayer, BreakerService};
+pub use request::Request;
 pub use retry::{RetryLayer, RetryService};
 
 /// An asynchronous function from a request to a response. Its future may borrow the service.

@@ -1,23 +1,26 @@
-use super::{Layer, Service};
+use super::{Layer, Request, Service};
 use crate::call::Call;
-use crate::decide::failure::Failure;
-use crate::driver::{ClassifyOk, FromInterrupted, Hooks, Manual, Overridden, Terms, Veto};
-use crate::request::Request;
-use crate::retrier::Held;
+use crate::call::future::{Running, SleepOf};
+use crate::call::operation::{Operation, Single};
+use crate::call::result::FromInterrupted;
+use crate::classifier::{Classifier, ClassifyOk};
+use crate::failure::Failure;
+use crate::report::StopReason;
+use crate::retrier::config::{AsRetrier, RetrierConfig};
 use crate::timer::Timer;
 
 /// Wraps services in [`RetryService`]. They all share the retrier's budget.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct RetryLayer<R, H = ()> {
+pub struct RetryLayer<R, K = ()> {
     retrier: R,
-    hooks: H,
+    classifier: K,
 }
 
-impl<R: Held + Clone> RetryLayer<R> {
+impl<R: AsRetrier + Clone> RetryLayer<R> {
     /// Takes a retrier, or without `std` a reference to one.
     pub const fn new(retrier: R) -> Self {
-        Self { retrier, hooks: () }
+        Self { retrier, classifier: () }
     }
 
     /// Counts a response as a failure if `classifier` returns one. The last comes back as `Ok`.
@@ -25,12 +28,30 @@ impl<R: Held + Clone> RetryLayer<R> {
     where
         F: FnMut(&T) -> Option<Failure> + Clone,
     {
-        RetryLayer { retrier: self.retrier, hooks: ClassifyOk(classifier) }
+        RetryLayer { retrier: self.retrier, classifier: ClassifyOk(classifier) }
     }
 }
 
-impl<S, R: Clone, H: Clone> Layer<S> for RetryLayer<R, H> {
-    type Service = RetryService<S, R, H>;
+/// The call that a [`RetryLayer`] makes of a front end's operation.
+pub type LayerCall<R, Op, K> =
+    Call<RetrierConfig<R>, Running<Op, SleepOf<RetrierConfig<R>>>, ((), K)>;
+
+impl<R: AsRetrier + Clone, K: Clone> RetryLayer<R, K> {
+    /// A call that owns what it needs of this layer, as tower's futures must.
+    #[doc(hidden)]
+    #[inline]
+    pub fn call<Q, Op: Operation>(
+        &self,
+        request: Request<Q>,
+        operation: impl FnOnce(Request<Q>) -> Op,
+    ) -> LayerCall<R, Op, K> {
+        let config = request.config(self.retrier.clone());
+        Call::new(config, operation(request)).classifier(self.classifier.clone())
+    }
+}
+
+impl<S, R: Clone, K: Clone> Layer<S> for RetryLayer<R, K> {
+    type Service = RetryService<S, R, K>;
 
     fn layer(&self, inner: S) -> Self::Service {
         RetryService { inner, layer: self.clone() }
@@ -42,39 +63,31 @@ impl<S, R: Clone, H: Clone> Layer<S> for RetryLayer<R, H> {
 /// Every attempt goes through the whole inner service, so the layers inside this one run again.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct RetryService<S, R, H = ()> {
+pub struct RetryService<S, R, K = ()> {
     inner: S,
-    layer: RetryLayer<R, H>,
+    layer: RetryLayer<R, K>,
 }
 
-impl<Q, S, R, H> Service<Request<Q>> for RetryService<S, R, H>
+impl<Q, S, R, K> Service<Request<Q>> for RetryService<S, R, K>
 where
     S: Service<Q, Error: FromInterrupted>,
-    R: Held<Timer: Timer, Error = S::Error>,
-    H: Hooks<S::Response, S::Error> + Clone,
+    R: AsRetrier<Clock: Timer, Error = S::Error>,
+    K: Classifier<S::Response, S::Error> + Clone,
 {
     type Response = S::Response;
     type Error = S::Error;
 
-    #[inline]
-    fn call(&mut self, request: Request<Q>) -> impl Future<Output = Result<S::Response, S::Error>> {
-        let (veto, mut request) = (request.veto(), Some(request));
-        // Not an `async fn`, which would move the request a second time.
-        async move {
-            let settings = self.layer.retrier.retrier();
-            let policy =
-                request.as_ref().and_then(|request| request.policy(Terms::policy(settings)));
-            let call =
-                Call::<_, Manual<S::Response, S::Error>>::manual(Overridden { settings, policy });
-            let mut call = call.hook((self.layer.hooks.clone(), Veto(veto)));
-            loop {
-                let copy = request.as_ref().and_then(Request::copy);
-                let Some(sent) = copy.or_else(|| request.take().map(Request::into_inner)) else {
-                    unreachable!("a vetoed call does not wait");
-                };
-                if let Some(result) = call.attempt(self.inner.call(sent)).await {
-                    return result;
-                }
+    async fn call(&mut self, mut request: Request<Q>) -> Result<S::Response, S::Error> {
+        let config = request.config(&self.layer.retrier);
+        let mut call = Call::manual(config).classifier(self.layer.classifier.clone());
+        loop {
+            let (sent, kept) = request.split();
+            let can_retry = if kept.is_some() { Ok(()) } else { Err(StopReason::NotIdempotent) };
+            let attempt = Single::new(self.inner.call(sent), move |_| can_retry);
+            match (call.round(attempt).await, kept) {
+                (Some(result), _) => return result,
+                (None, Some(kept)) => request = kept,
+                (None, None) => unreachable!("a request that is sent once has no wait"),
             }
         }
     }

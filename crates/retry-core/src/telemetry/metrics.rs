@@ -6,10 +6,10 @@ use std::vec::Vec;
 use metrics::{Key, Label, Level, Metadata, with_recorder};
 
 use super::error_type;
-use crate::decide::breaker::Circuit;
-use crate::decide::failure::Kind;
-use crate::decide::report::StopReason;
+use crate::breaker::Circuit;
+use crate::failure::Kind;
 use crate::observer::{Event, Observer};
+use crate::report::StopReason;
 
 /// An observer that records through the `metrics` crate. Every label has a small, fixed set of values.
 #[derive(Clone)]

@@ -6,8 +6,8 @@ pub(crate) mod metrics;
 #[cfg(feature = "tracing")]
 pub(crate) mod tracing;
 
-use crate::decide::failure::Kind;
-use crate::decide::report::Report;
+use crate::failure::Kind;
+use crate::report::Report;
 
 /// OpenTelemetry's `error.type`. An abort is not an error.
 fn error_type(report: &Report) -> Option<&'static str> {

@@ -1,9 +1,9 @@
 use tracing::{Level, event};
 
 use super::error_type;
-use crate::decide::breaker::Circuit;
-use crate::decide::report::StopReason;
+use crate::breaker::Circuit;
 use crate::observer::{Event, Observer};
+use crate::report::StopReason;
 
 /// An observer that emits `tracing` events with the target `retry`, inside the caller's span.
 #[derive(Clone, Copy, Debug)]

@@ -96,3 +96,25 @@ fn an_attempt_dropped_by_the_callers_loop_counts_and_leaves_no_timeout_behind() 
     assert!(poll(pin!(call.attempt(pending()))).is_pending());
     assert!(block_on(call.attempt(down())).unwrap().unwrap_err().may_have_applied());
 }
+
+#[test]
+fn dropped_attempts_keep_to_the_schedule() {
+    let (retrier, timer) = mock::<&str>(EXACT.max_attempts(4));
+    let mut call = retrier.call().detailed();
+    assert!(poll(pin!(call.attempt(pending::<Result<(), _>>()))).is_pending());
+    assert_eq!(call.next_attempt().number(), 2);
+    while block_on(call.attempt(down())).is_none() {}
+    assert_eq!(timer.waits(), [secs(2), secs(4)]);
+
+    let mut begun = 0;
+    let failed = loop {
+        let attempt = async {
+            begun += 1;
+            pending().await
+        };
+        if let Poll::Ready(ended) = poll(pin!(call.attempt(attempt))) {
+            break ended.unwrap().unwrap_err();
+        }
+    };
+    assert_eq!((begun, failed.attempts(), failed.reason()), (4, 4, StopReason::Attempts));
+}

@@ -155,7 +155,7 @@ fn a_policy_explains_itself() {
     );
     assert_eq!(
         lines(constant.unlimited_attempts().deadline(secs(9))),
-        "unlimited attempts, each with no timeout | waits from 1 on: 1s | hints 60s | worst case: 9s, the deadline"
+        "unlimited attempts, each with no timeout | waits from 1 on: 1s | hints what is left of the worst case | worst case: 9s, the deadline"
     );
     assert_eq!(
         lines(
@@ -169,7 +169,7 @@ fn a_policy_explains_itself() {
     );
     assert!(
         lines(constant.max_attempts(2).attempt_timeout(secs(1)))
-            .ends_with("| wait 1: 1s | hints 60s | worst case: 3s")
+            .ends_with("| wait 1: 1s | hints what is left of the worst case | worst case: 3s")
     );
     assert!(lines(constant.max_attempts(3)).contains("| waits 1 to 2: 1s |"));
     assert!(

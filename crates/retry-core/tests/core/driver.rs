@@ -68,8 +68,10 @@ fn hints_cannot_stretch_a_call_past_its_worst_case() {
     let call = retrier.run_with(|attempt| async move {
         if attempt.number() == 1 { down().await } else { pending().await }
     });
-    let call = call.classify(|_| DOWN.with_hint(secs(30)));
-    assert_eq!(block_on(call.detailed()).unwrap_err().reason(), StopReason::Deadline);
+    let call = call.classify(|_| DOWN.with_hint(secs(30))).retry_timeouts();
+    let failed = block_on(call.detailed()).unwrap_err();
+    assert_eq!(failed.reason(), StopReason::Deadline);
+    assert!(failed.to_string().contains("(the policy's worst case is 33s)"), "{failed}");
     assert_eq!(timer.waits(), [secs(30), secs(3)]);
 }
 

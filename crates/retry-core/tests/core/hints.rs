@@ -41,17 +41,18 @@ fn the_spread_shrinks_to_fit() {
 fn a_hint_that_does_not_fit_stops_at_once_and_names_the_setting() {
     let timed = Policy::new().attempt_timeout(secs(10));
     for (policy, hint, settings) in [
-        (Policy::new(), 3600, "`max_delay`"),
-        (Policy::new().deadline(secs(5)), 5, "`deadline`"),
-        (timed, 60, "`deadline`"),
-        (timed, 61, "`max_delay` and `deadline`"),
+        (Policy::new(), 3600, "a longer `max_delay`"),
+        (Policy::new().deadline(secs(5)), 5, "a longer `deadline`"),
+        (Policy::new().deadline(secs(5)), 61, "a longer `max_delay` and `deadline`"),
+        (timed, 35, "a `deadline` to be set"),
+        (timed, 61, "a longer `max_delay`, and a `deadline` to be set"),
     ] {
         let (step, report) = after_hint(policy, 0, secs(hint));
         assert_eq!(
             (step, report.unwrap().hint()),
             (Step::Stop(StopReason::Hint), Some(secs(hint)))
         );
-        let ending = format!("a wait of {hint}s, which needs a longer {settings}");
+        let ending = format!("a wait of {hint}s, which needs {settings}");
         assert!(report.unwrap().to_string().ends_with(&ending), "{}", report.unwrap());
     }
 }

@@ -18,6 +18,7 @@ mod seeds;
 mod service;
 mod telemetry;
 mod time;
+mod timeouts;
 mod timer_use;
 
 use std::task::{Context, Poll, Waker};

@@ -52,26 +52,18 @@ fn a_front_ends_veto_is_explained() {
         (StopReason::NotResumable, "cannot be resumed safely"),
     ] {
         let (retrier, _) = mock(EXACT);
-        let failed = pollster::block_on(
-            retrier.run(down).hook(retry_core::driver::Veto(Some(reason))).detailed(),
-        );
-        assert!(failed.unwrap_err().to_string().ends_with(ending));
+        let mut call = retrier.call().detailed();
+        let failed =
+            pollster::block_on(call.round(integration::Single::new(down(), |_| Err(reason))));
+        assert!(failed.unwrap().unwrap_err().to_string().ends_with(ending));
     }
-}
-
-#[test]
-fn overriding_a_policy_keeps_a_veto() {
-    use retry_core::driver::{Hooks, Overridden, Veto};
-    let overridden = Overridden { settings: Veto(Some(StopReason::NotIdempotent)), policy: None };
-    assert_eq!(Hooks::<(), ()>::veto(&overridden, &DOWN), Some(StopReason::NotIdempotent));
 }
 
 #[test]
 fn debug_output_shows_the_state_and_needs_nothing_of_the_parameters() {
     let (retrier, _) = mock::<io::Error>(EXACT);
     let breaker = Breaker::new();
-    let guarded =
-        retry_core::driver::Guarded::new((&breaker, &retrier), (), pending::<io::Result<()>>);
+    let guarded = integration::Guarded::new(&breaker, &retrier, (), pending::<io::Result<()>>);
     let stream = retrier.clone().reconnect(
         |_| pending::<io::Result<futures_util::stream::Empty<io::Result<()>>>>(),
         |_| (),

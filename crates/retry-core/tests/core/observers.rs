@@ -23,7 +23,11 @@ fn an_observer_sees_the_whole_story() {
             other => panic!("{other:?}"),
         });
     };
-    let retrier = mock(EXACT.attempt_timeout(secs(2))).0.classify(|_| DOWN).observe(observer);
+    let retrier = mock(EXACT.attempt_timeout(secs(2)))
+        .0
+        .classify(|_| DOWN)
+        .retry_timeouts()
+        .observe(observer);
     let retrier =
         retrier.on_retry(move |retry| retries.lock().unwrap().push(retry.to_string())).clone();
     let call = retrier.run_with(|attempt| async move {

@@ -12,6 +12,8 @@ use super::*;
 enum Connection {
     Refused,
     Hangs,
+    /// Stays up for this long with no item, and then closes.
+    Silent(Duration),
     /// Gives the next number, stays up for this long, and then ends with this error or with none.
     Lasts(Duration, Option<ErrorKind>),
 }
@@ -30,6 +32,11 @@ async fn connect(
     let (lasts, error) = match connection {
         Refused => return Err(ErrorKind::ConnectionRefused.into()),
         Hangs => pending().await,
+        Silent(lasts) => {
+            return Ok(stream::once(timer.sleep(lasts))
+                .flat_map(|()| stream::empty())
+                .boxed_local());
+        }
         Lasts(lasts, error) => (lasts, error),
     };
     let end = stream::once(timer.sleep(lasts))
@@ -66,15 +73,28 @@ const NEVER: Duration = secs(1 << 30);
 
 #[test]
 fn the_backoff_starts_afresh_only_after_a_healthy_connection() {
-    let (items, error, waits) = run(
-        FOREVER,
-        &[BRIEF, BRIEF, Lasts(secs(59), None), Lasts(secs(60), None), BRIEF, DENIED],
-        NEVER,
-    );
-    assert_eq!(
-        (items, error, waits),
-        (vec![1, 2, 3, 4, 5, 6], Some(ErrorKind::PermissionDenied), vec![1, 2, 4, 1, 2])
-    );
+    let quiet = |seconds| Silent(secs(seconds));
+    let script = [quiet(1), quiet(1), quiet(59), quiet(60), quiet(1), BRIEF, DENIED];
+    let expected = (vec![1, 2], Some(ErrorKind::PermissionDenied), vec![1, 2, 4, 1, 2, 1]);
+    assert_eq!(run(FOREVER, &script, NEVER), expected);
+}
+
+#[test]
+fn a_feed_that_keeps_closing_never_gives_up_and_never_spins() {
+    let (items, error, waits) = run(EXACT, &[Lasts(Duration::ZERO, None)], millis(99_500));
+    assert_eq!((items.len(), error, waits), (100, None, vec![1; 99]));
+}
+
+#[test]
+fn an_idle_timeout_drops_a_connection_that_has_gone_silent() {
+    let (retrier, timer) = mock(EXACT);
+    let mut script = [Lasts(NEVER, None), Lasts(NEVER, None)].into_iter().chain([Silent(NEVER); 2]);
+    let numbers = retrier
+        .when(|_| false)
+        .reconnect(|last| connect(timer.clone(), script.next().unwrap(), last), Clone::clone);
+    let numbers = numbers.idle_timeout(secs(30)).map(|item| item.map_err(|error| error.kind()));
+    assert_eq!(block_on(numbers.collect::<Vec<_>>()), [Ok(1), Ok(2), Err(ErrorKind::TimedOut)]);
+    assert_eq!(timer.waits(), [30, 1, 30, 1, 30, 2, 30].map(secs));
 }
 
 #[test]
@@ -83,8 +103,8 @@ fn time_spent_connected_is_not_charged_to_the_deadline_or_the_timeout() {
     assert_eq!(run(policy, &[Refused, Lasts(secs(3 * 3600), None), DENIED], NEVER).2, [1, 1]);
     let policy = FOREVER.deadline(secs(5));
     assert_eq!(
-        run(policy, &[Lasts(secs(30), None)], NEVER),
-        (vec![1, 2, 3], Some(ErrorKind::TimedOut), vec![1, 2])
+        run(policy, &[Silent(secs(30))], NEVER),
+        (vec![], Some(ErrorKind::TimedOut), vec![1, 2])
     );
 }
 
@@ -116,8 +136,14 @@ fn a_close_can_mean_the_end_and_the_healthy_period_can_be_set() {
     let mut script = [BRIEF, BRIEF, BRIEF, Lasts(millis(10), None)].into_iter();
     let numbers = retrier
         .reconnect(|last| connect(timer.clone(), script.next().unwrap(), last), |&number| number);
-    let numbers = numbers.healthy_after(millis(10)).ends_when_closed();
+    let numbers = numbers.ends_when_closed();
     assert_eq!(block_on(numbers.map(Result::unwrap).collect::<Vec<_>>()), [1, 2, 3, 4]);
+
+    let (retrier, timer) = mock(EXACT.max_attempts(2));
+    let mut script = [Silent(millis(10)); 5].into_iter().chain([Refused]);
+    let numbers = retrier
+        .reconnect(|last| connect(timer.clone(), script.next().unwrap(), last), |&number| number);
+    assert_eq!((block_on(numbers.healthy_after(millis(10)).count()), timer.waits().len()), (1, 5));
 }
 
 #[test]

@@ -95,6 +95,19 @@ fn when_decides_the_retry_and_keeps_the_kind() {
 }
 
 #[test]
+fn a_retriers_whens_must_all_agree_and_overrule_a_calls_classify() {
+    let busy = || ready(Err::<(), _>(Plain::Busy));
+    for (first, second, attempts) in [(false, true, 1), (true, false, 1), (true, true, 3)] {
+        let retrier = mock(EXACT).0.when(move |_| first).when(move |_| second);
+        assert_eq!(block_on(retrier.run(busy).with_report()).1.attempts(), attempts);
+        assert_eq!(
+            block_on(retrier.run(busy).classify(|_| DOWN).with_report()).1.attempts(),
+            attempts
+        );
+    }
+}
+
+#[test]
 fn an_ok_value_can_be_retried_and_the_last_comes_back() {
     let (retrier, _) = mock(EXACT);
     let count = |attempt: Attempt| ready(Ok::<_, Plain>(attempt.number()));

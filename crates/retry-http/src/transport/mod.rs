@@ -62,6 +62,11 @@ pub fn classify_error(error: &(dyn Error + 'static)) -> Failure {
     }
 }
 
+/// `failure` without its claim that the request was never sent.
+pub fn unproven(failure: Failure) -> Failure {
+    Failure::permanent(failure.kind()).retryable(failure.is_retryable())
+}
+
 /// Whether an HTTP/2 server turned the request away unprocessed, by REFUSED_STREAM or GOAWAY.
 pub fn is_refused_stream(error: &(dyn Error + 'static)) -> bool {
     stage(error) != Stage::Connecting && !classify_error(error).may_have_applied()
@@ -112,8 +117,7 @@ fn recognise(cause: Cause<'_>, stage: Stage) -> Option<Failure> {
         return Some(INVALID);
     }
     if let Some(interrupted) = cause.downcast_ref::<Interrupted>() {
-        // An inner call has done its own retrying.
-        return Some(Failure::permanent(interrupted.kind().unwrap_or(Kind::Unknown)));
+        return Some(interrupted.failure());
     }
     tls::classify(cause, stage).or_else(|| from_io(cause.downcast_ref()?, stage))
 }

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use reqwest::Response;
-use retry_core::driver::{Operation, Outcome};
+use retry_core::integration::{Operation, Outcome};
 use retry_core::{Attempt, Failure, StopReason};
 
 use super::decode::Decode;
@@ -34,12 +34,12 @@ impl<T> Outcome for Exchange<'_, T> {
 }
 
 impl<T> Operation for Exchange<'_, T> {
-    fn begin_attempt(mut self: Pin<&mut Self>, attempt: impl FnOnce() -> Attempt) {
+    fn start(mut self: Pin<&mut Self>, attempt: Attempt) {
         self.refused = false;
         self.sending = Some(self.sender.send(attempt, http::HeaderMap::new()));
     }
 
-    fn poll_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, ApiError>> {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, ApiError>> {
         let this = self.get_mut();
         let client = &this.sender.client;
         let reading = match &mut this.reading {
@@ -56,17 +56,17 @@ impl<T> Operation for Exchange<'_, T> {
         Poll::Ready((this.decode)(&mut reading.head).map_err(|error| reading.fail(client, error)))
     }
 
-    fn end_attempt(mut self: Pin<&mut Self>) {
+    fn end(mut self: Pin<&mut Self>) {
         self.sending = None;
         self.reading = None;
     }
 
-    fn salvage(self: Pin<&mut Self>) -> Option<Result<T, ApiError>> {
+    fn on_timeout(self: Pin<&mut Self>) -> Option<Result<T, ApiError>> {
         let Self { reading, sender, .. } = self.get_mut();
         Some(Err(reading.as_mut()?.fail(&sender.client, ApiError::new(Failure::timeout(), None))))
     }
 
-    fn obstacle(&self) -> Option<StopReason> {
-        self.sender.obstacle(self.refused)
+    fn can_retry(&self, failure: &Failure) -> Result<(), StopReason> {
+        self.sender.can_retry(failure, self.refused)
     }
 }

@@ -21,7 +21,7 @@ use http::{HeaderName, Method};
 use reqwest::{ClientBuilder, IntoUrl};
 use reqwest_middleware::Middleware;
 use retry_core::{Breaker, Policy, secs};
-use retry_http::front_end::{HttpRetrier, PerOrigin};
+use retry_http::integration::{HttpRetrier, PerOrigin};
 use retry_http::{BodyLimits, Rules};
 
 #[cfg(not(target_family = "wasm"))]
@@ -53,7 +53,7 @@ struct Inner {
     limits: BodyLimits,
     request_id: HeaderName,
     reporter: Option<Reporter>,
-    /// The pattern for each origin's breaker.
+    /// The template for each origin's breaker.
     breaker: Option<Breaker>,
     breakers: PerOrigin<Breaker>,
 }
@@ -104,7 +104,7 @@ impl ApiClient {
 
     /// The policy in effect, with its timeout. It can tell a call's worst case.
     pub fn policy(&self) -> Policy {
-        *retry_core::driver::Terms::policy(&self.0.shared.retrier)
+        *self.0.shared.retrier.get_policy()
     }
 }
 
@@ -155,8 +155,8 @@ impl ApiClientBuilder {
 
     /// Gives each origin a circuit breaker with these settings. There is none by default. A call
     /// that it rejects has the kind `Throttled`, the stop reason `CircuitOpen`, and a hint.
-    pub fn breaker(self, pattern: Breaker) -> Self {
-        Self { breaker: Some(pattern), ..self }
+    pub fn breaker(self, template: Breaker) -> Self {
+        Self { breaker: Some(template), ..self }
     }
 
     /// Replaces [`BodyLimits::new`].
@@ -200,7 +200,7 @@ impl ApiClientBuilder {
         let Self { mut shared, transport, middleware, limits, request_id, reporter, breaker } =
             self;
         let transport = transport.build(shared.rules.get_resend_unprocessed())?;
-        let given_policy = *retry_core::driver::Terms::policy(&shared.retrier);
+        let given_policy = *shared.retrier.get_policy();
         shared.retrier = shared.retrier.policy(bounded(given_policy, &transport));
         Ok(ApiClient(Arc::new(Inner {
             transport,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::StatusCode;
 use reqwest::Response;
 use retry_core::{Failure, Kind};
-use retry_http::front_end::{Collector, is_partial};
+use retry_http::integration::{Collector, is_partial};
 
 use super::Inner;
 use super::sender::Asked;
@@ -68,18 +68,13 @@ impl Reading {
         client: &Inner,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), ApiError>> {
-        let read = loop {
-            let Some(collector) = &mut self.collector else { break Ok(()) };
-            match ready!(self.body.as_mut().poll_next(cx)) {
-                Some(Ok(chunk)) => {
-                    if let Err(too_large) = collector.push(chunk) {
-                        break Err(ApiError::invalid(too_large));
-                    }
-                }
-                Some(Err(error)) => break Err(ApiError::transport(error.into(), false)),
-                None => break collector.check_length().map_err(ApiError::cut),
-            }
-        };
+        let Some(collector) = &mut self.collector else { return Poll::Pending };
+        let read =
+            ready!(collector.poll_collect(|| self.body.as_mut().poll_next(cx).map_err(Into::into)));
+        let read = read.map_err(|error| match error.downcast::<reqwest::Error>() {
+            Ok(error) => ApiError::transport((*error).into(), false),
+            Err(error) => ApiError::new(retry_http::classify_error(&*error), Some(error)),
+        });
         self.keep_body();
         let read = self.status_failure.map_or(read, |failure| Err(ApiError::new(failure, None)));
         Poll::Ready(read.map_err(|error| self.fail(client, error)))

@@ -162,9 +162,8 @@ impl<'a, C: Future> ApiRequest<'a, C> {
 
     async fn send<T>(self, decode: Decode<T>) -> Result<T, ApiError> {
         let Prepared { target, sender, mut on_retry, cancel } = self.prepare()?;
-        let call = Call::new(target.settings(), Exchange::new(sender, decode));
-        let call =
-            call.on_retry(move |retry| on_retry.iter_mut().for_each(|callback| callback(retry)));
+        let call = Call::new(target.config(), Exchange::new(sender, decode));
+        let call = call.on_retry(move |retry| notify(&mut on_retry, retry));
         let call = call.cancel_on(cancel).detailed().map_err(ApiError::stopped);
         target.complete(true, call).await
     }
@@ -172,10 +171,15 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     pub(super) fn prepare(self) -> Result<Prepared<'a, C>, ApiError> {
         let Self { client, builder, mark, policy, rebuild, on_retry, cancel } = self;
         let mut request = builder.build().map_err(ApiError::unsent)?;
-        let target = Target::new(client.clone(), &request, mark, policy);
-        target.settings::<()>().add_key(request.headers_mut());
-        let sender = Sender::new(client, request, mark, rebuild);
+        let target = Target::new(client.clone(), &mut request, mark, policy);
+        let sender = Sender::new(client, request, target.facts.eligibility, mark, rebuild);
         Ok(Prepared { target, sender, on_retry, cancel })
+    }
+}
+
+pub(super) fn notify(on_retry: &mut Option<OnRetry<'_>>, retry: &Retrying<'_, ApiError>) {
+    if let Some(callback) = on_retry {
+        callback(retry);
     }
 }
 

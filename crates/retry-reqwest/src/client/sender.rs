@@ -36,27 +36,27 @@ impl<'a> Sender<'a> {
     pub fn new(
         client: Arc<Inner>,
         request: Request,
+        eligibility: Eligibility,
         mark: Option<Mark>,
         rebuild: Option<Rebuild<'a>>,
     ) -> Self {
-        let eligibility = client.shared.rules.eligibility(request.method(), mark);
         let is_marked_once = mark == Some(Mark::Once);
         Self { client, request: Some(request), eligibility, is_marked_once, rebuild }
     }
 
-    /// Why the request cannot be sent again, if it cannot. Like reqwest, we resend any method if
+    /// Whether the request can be sent again after `failure`. Like reqwest, we resend any method if
     /// HTTP/2 `refused` its stream, since a server does that whenever it closes a busy connection.
-    pub fn obstacle(&self, refused: bool) -> Option<StopReason> {
-        if self.eligibility == Eligibility::Never && (self.is_marked_once || !refused) {
-            return Some(StopReason::NotIdempotent);
+    pub fn can_retry(&self, failure: &Failure, refused: bool) -> Result<(), StopReason> {
+        if !refused || self.is_marked_once {
+            self.eligibility.can_retry(failure)?;
         }
-        self.request.is_none().then_some(StopReason::NotReplayable)
+        self.request.as_ref().map(drop).ok_or(StopReason::NotReplayable)
     }
 
     /// `extra` replaces any headers of the same names, in this attempt only.
     pub fn send(
         &mut self,
-        attempt: impl FnOnce() -> Attempt,
+        attempt: Attempt,
         extra: HeaderMap,
     ) -> BoxFuture<'a, Result<(Response, Asked), ApiError>> {
         let repeatable = self.request.as_ref().filter(|_| !self.is_marked_once);
@@ -66,7 +66,7 @@ impl<'a> Sender<'a> {
         let client = self.client.clone();
         let Some(rebuild) = &mut self.rebuild else { return Box::pin(send(client, request)) };
         let builder = RequestBuilder::from_parts(client.transport.client.clone(), request);
-        let finishing = rebuild(builder, attempt());
+        let finishing = rebuild(builder, attempt);
         Box::pin(async move {
             let request = finishing.await.map_err(unfinished)?.build().map_err(ApiError::unsent)?;
             send(client, request).await

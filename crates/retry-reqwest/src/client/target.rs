@@ -1,24 +1,26 @@
-//! What surrounds a call of the API client: its settings, its breaker, and the reporter.
+//! What surrounds a call of the API client: its configuration, its breaker, and the reporter.
 
 use std::sync::Arc;
 
 use http::Method;
 use reqwest::{Request, Url};
 use retry_core::Policy;
-use retry_core::driver::{Classify, Guarded, Terms};
-use retry_http::front_end::{HttpRetrier, HttpSettings, RequestFacts};
+use retry_core::integration::{Classify, Guarded};
+use retry_http::integration::{HttpConfig, HttpRetrier, RequestFacts};
 use retry_http::{Mark, Rules};
 
 use super::{Inner, bounded};
 use crate::error::ApiError;
 use crate::platform::Timer;
-use crate::transport::request_facts;
+use crate::transport::{request_facts, request_policy};
 
-pub(super) type Settings<'a, T> = HttpSettings<&'a HttpRetrier<Timer, ApiError>, T, ApiError>;
+pub(super) type Config<'a, T> = HttpConfig<&'a HttpRetrier<Timer, ApiError>, T, ApiError>;
 
 pub(super) struct Target {
-    pub client: Arc<Inner>,
-    facts: RequestFacts,
+    client: Arc<Inner>,
+    pub facts: RequestFacts,
+    /// The request's own policy, with all its limits filled in.
+    own_policy: Option<Policy>,
     method: Method,
     url: Url,
 }
@@ -26,24 +28,33 @@ pub(super) struct Target {
 impl Target {
     pub fn new(
         client: Arc<Inner>,
-        request: &Request,
+        request: &mut Request,
         mark: Option<Mark>,
         own: Option<Policy>,
     ) -> Self {
-        let (rules, base) = (&client.shared.rules, Terms::policy(&client.shared.retrier));
-        let mut facts = request_facts(rules, base, request, mark, own);
-        if let Some(policy) = &mut facts.policy {
-            // The default timeout comes last, so that a request's own deadline does without it.
-            **policy = bounded(policy.or_limits(&client.given_policy), &client.transport);
+        let facts = request_facts(&client.shared.rules, request, mark);
+        // The default timeout comes last, so that a request's own deadline does without it.
+        let own_policy = request_policy(client.shared.retrier.get_policy(), request, own)
+            .map(|own| bounded(own.or_limits(&client.given_policy), &client.transport));
+        Self {
+            client,
+            facts,
+            own_policy,
+            method: request.method().clone(),
+            url: request.url().clone(),
         }
-        Self { client, facts, method: request.method().clone(), url: request.url().clone() }
     }
 
-    pub fn settings<T>(&self) -> Settings<'_, T> {
-        let judge = |_: &Rules, outcome: &Result<T, ApiError>| {
+    #[cfg(not(target_family = "wasm"))]
+    pub fn policy(&self) -> &Policy {
+        self.own_policy.as_ref().unwrap_or(self.client.shared.retrier.get_policy())
+    }
+
+    pub fn config<T>(&self) -> Config<'_, T> {
+        let describe = |_: &Rules, outcome: &Result<T, ApiError>| {
             outcome.as_ref().err().map(|error| (error.failure(), error.status()))
         };
-        HttpSettings::new(&self.client.shared, judge, self.facts.clone()).allow_unprocessed()
+        HttpConfig::new(&self.client.shared, describe, self.facts, self.own_policy)
     }
 
     /// Runs `call`, under the origin's breaker if it `begins` a request, and reports its failure if
@@ -54,11 +65,11 @@ impl Target {
         call: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
         let result = match self.client.breaker.as_ref().filter(|_| begins) {
-            Some(pattern) => {
+            Some(template) => {
                 let breaker =
-                    self.client.breakers.get_or_insert(self.facts.origin, || pattern.fresh());
-                let guard = (breaker, &self.client.shared.retrier);
-                Guarded::new(guard, Classify(ApiError::failure), || call).await
+                    self.client.breakers.get_or_insert(self.facts.origin, || template.fresh());
+                Guarded::new(breaker, &self.client.shared, Classify(ApiError::failure), || call)
+                    .await
             }
             None => call.await,
         };

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use http::{Request, Response, StatusCode};
-use retry_core::driver::{Hooks, Running, Verdict};
+use retry_core::integration::{Classifier, Running};
 use retry_core::{Call, Failure, Retrier, StopReason, Timer};
-use retry_http::front_end::{HttpRetrier, HttpSettings, RequestFacts, unproven};
+use retry_http::integration::{HttpConfig, HttpRetrier, RequestFacts, unproven};
 use retry_http::{BodyLimits, Eligibility, Rules, classify_error};
 use tower_layer::Layer;
 use tower_service::Service;
@@ -109,24 +109,25 @@ where
     #[inline]
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         let HttpRetryLayer { shared, mode } = self.layer.clone();
-        let (method, origin) = (request.method(), request.uri().into());
+        let (method, origin) = (request.method().clone(), request.uri().into());
         let (mark, policy) =
             (request.extensions().get().copied(), request.extensions().get().copied());
-        let facts =
-            RequestFacts::new(&shared.rules, method, request.headers(), origin, mark, policy);
-        let settings = HttpSettings::new(shared, judge, facts);
-        settings.add_key(request.headers_mut());
-        let (kept, lack) = match settings.eligibility() {
-            Eligibility::Never => (None, StopReason::NotIdempotent),
-            _ => (copy(&request), StopReason::NotReplayable),
+        let facts = RequestFacts::new(&shared.rules, &method, request.headers_mut(), origin, mark);
+        let kept = match facts.eligibility {
+            Eligibility::Never => Err(StopReason::NotIdempotent),
+            eligibility => copy(&request)
+                .map(|request| Kept { request, eligibility, mode })
+                .ok_or(StopReason::NotReplayable),
         };
         let first = mode.read(self.inner.call(request));
-        let spare = kept.map(|request| (self.inner.clone(), Kept { request, mode }));
-        HttpRetryFuture { call: Call::new(settings, Reissue::new(first, spare, lack)) }
+        let operation = Reissue::new(first, kept.map(|kept| (self.inner.clone(), kept)));
+        HttpRetryFuture {
+            call: Call::new(HttpConfig::new(shared, describe, facts, policy), operation),
+        }
     }
 }
 
-fn judge<B>(
+fn describe<B>(
     rules: &Rules,
     outcome: &Result<Response<B>, BoxError>,
 ) -> Option<(Failure, Option<StatusCode>)> {
@@ -159,9 +160,9 @@ fn classify(error: &BoxError) -> Failure {
 
 impl<T: Timer> BreakerLayer<T, BoxError> {
     /// Classifies responses and errors as [`HttpRetryLayer`] does, so that a 5xx counts as a
-    /// failure and a 4xx or an abort does not.
+    /// failure and a 4xx or an abort does not. The retrier's classifier, if any, has the last word on errors.
     pub fn http(self, rules: Rules) -> BreakerLayer<T, BoxError, ByRules> {
-        self.hook(ByRules(Arc::new(rules)))
+        BreakerLayer(self.0.classifier(ByRules(Arc::new(rules))))
     }
 }
 
@@ -169,9 +170,13 @@ impl<T: Timer> BreakerLayer<T, BoxError> {
 #[derive(Clone, Debug)]
 pub struct ByRules(Arc<Rules>);
 
-impl<B> Hooks<Response<B>, BoxError> for ByRules {
-    fn classify(&mut self, outcome: &Result<Response<B>, BoxError>, _: Verdict) -> Verdict {
-        judge(&self.0, outcome).map(|(failure, _)| failure).into()
+impl<B> Classifier<Response<B>, BoxError> for ByRules {
+    fn classify(
+        &mut self,
+        outcome: &Result<Response<B>, BoxError>,
+        _: Option<Failure>,
+    ) -> Option<Failure> {
+        describe(&self.0, outcome).map(|(failure, _)| failure)
     }
 }
 
@@ -188,6 +193,7 @@ fn copy<B: ReplayBody>(request: &Request<B>) -> Option<Request<B>> {
 
 struct Kept<B, M> {
     request: Request<B>,
+    eligibility: Eligibility,
     mode: M,
 }
 
@@ -212,17 +218,22 @@ where
         error.into()
     }
 
-    fn can_resend(&self) -> bool {
-        self.request.body().replay().is_some()
+    fn can_retry(&self, failure: &Failure) -> Result<(), StopReason> {
+        self.eligibility.can_retry(failure)?;
+        self.request.body().replay().map(drop).ok_or(StopReason::NotReplayable)
     }
 
-    fn supersede(&mut self) {
+    fn on_timeout(attempt: Pin<&mut M::Future>) -> Option<Result<Self::Response, BoxError>> {
+        M::on_timeout(attempt).map(Ok)
+    }
+
+    fn on_wait(&mut self) {
         self.request.body_mut().supersede();
     }
 }
 
 type Inner<B, S, T, M, Fut = <S as Service<Request<B>>>::Future> = Call<
-    HttpSettings<Arc<HttpRetrier<T, BoxError>>, Response<<M as ResponseMode<Fut>>::Body>, BoxError>,
+    HttpConfig<Arc<HttpRetrier<T, BoxError>>, Response<<M as ResponseMode<Fut>>::Body>, BoxError>,
     Running<Reissue<S, Kept<B, M>, <M as ResponseMode<Fut>>::Future>, <T as Timer>::Sleep>,
 >;
 

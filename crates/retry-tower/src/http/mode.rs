@@ -10,19 +10,23 @@ use http_body::Body;
 use http_body_util::Full;
 use pin_project_lite::pin_project;
 use retry_http::BodyLimits;
-use retry_http::front_end::Collector;
+use retry_http::integration::Collector;
 
 use super::BoxError;
-use crate::reissue::Salvage;
 
 /// [`Streamed`] or [`Buffered`], for an inner service whose future is `F`.
 pub trait ResponseMode<F>: Copy {
     /// The body of the responses that the layer returns.
     type Body;
     #[doc(hidden)]
-    type Future: Salvage<Output = Result<Response<Self::Body>, BoxError>>;
+    type Future: Future<Output = Result<Response<Self::Body>, BoxError>>;
     #[doc(hidden)]
     fn read(self, future: F) -> Self::Future;
+    /// The response of an attempt that has timed out, if enough of one had arrived.
+    #[doc(hidden)]
+    fn on_timeout(_attempt: Pin<&mut Self::Future>) -> Option<Response<Self::Body>> {
+        None
+    }
 }
 
 /// An attempt ends when the response's head arrives. The body is the caller's to read.
@@ -66,8 +70,6 @@ impl<T, E: Into<BoxError>, F: Future<Output = Result<T, E>>> Future for Head<F> 
     }
 }
 
-impl<F> Salvage for Head<F> where Self: Future {}
-
 impl<B, E, F> ResponseMode<F> for Buffered
 where
     B: Body<Error: Into<BoxError>>,
@@ -79,6 +81,10 @@ where
 
     fn read(self, future: F) -> Whole<F, B> {
         Whole { head: Head { future }, body: None, so_far: None, limits: self.0 }
+    }
+
+    fn on_timeout(attempt: Pin<&mut Whole<F, B>>) -> Option<Response<Full<Bytes>>> {
+        attempt.truncated_error()
     }
 }
 
@@ -120,52 +126,47 @@ where
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.as_mut().project();
-        let error = loop {
-            let (Some(body), Some((parts, collector))) =
-                (this.body.as_mut().as_pin_mut(), &mut this.so_far)
-            else {
-                let (parts, body) = ready!(this.head.as_mut().poll(cx))?.into_parts();
-                let collector =
-                    Collector::new(*this.limits, !is_error(&parts), body.size_hint().exact())?;
-                *this.so_far = Some((parts, collector));
-                this.body.set(Some(body));
-                continue;
-            };
-            match ready!(body.poll_frame(cx)).map(|frame| frame.map(|frame| frame.into_data())) {
-                Some(Ok(Ok(mut data))) => {
-                    match collector.push(data.copy_to_bytes(data.remaining())) {
-                        Ok(()) => {}
-                        Err(too_large) => break too_large.into(),
-                    }
-                }
-                Some(Ok(Err(frame))) => {
-                    frame
-                        .into_trailers()
-                        .into_iter()
-                        .for_each(|map| _ = parts.extensions.insert(map));
-                }
-                Some(Err(error)) => break late(error.into()),
-                None => {
-                    if let Err(error) = collector.check_length() {
-                        break error.into();
-                    }
-                    return Poll::Ready(Ok(this.so_far.take().map(assemble).unwrap_or_default()));
-                }
-            }
+        if this.body.is_none() {
+            let (parts, body) = ready!(this.head.poll(cx))?.into_parts();
+            let collector =
+                Collector::new(*this.limits, !is_error(&parts), body.size_hint().exact())?;
+            *this.so_far = Some((parts, collector));
+            this.body.set(Some(body));
+        }
+        let (Some(mut body), Some((parts, collector))) = (this.body.as_pin_mut(), &mut this.so_far)
+        else {
+            return Poll::Pending;
         };
-        Poll::Ready(self.salvage().unwrap_or(Err(error)))
+        Poll::Ready(match ready!(collector.poll_collect(|| poll_chunk(body.as_mut(), parts, cx))) {
+            Ok(()) => Ok(this.so_far.take().map(assemble).unwrap_or_default()),
+            Err(error) => self.truncated_error().ok_or_else(|| late(error)),
+        })
     }
 }
 
-/// Once an error status has arrived it decides alone, whatever becomes of its body.
-impl<B, F> Salvage for Whole<F, B>
-where
-    Self: Future<Output = Result<Response<Full<Bytes>>, BoxError>>,
-{
-    fn salvage(self: Pin<&mut Self>) -> Option<Self::Output> {
+/// The body's next data. Its trailers become an extension, and read as no data.
+fn poll_chunk<B: Body<Error: Into<BoxError>>>(
+    body: Pin<&mut B>,
+    parts: &mut Parts,
+    cx: &mut Context<'_>,
+) -> Poll<Option<Result<Bytes, BoxError>>> {
+    body.poll_frame(cx).map_err(Into::into).map_ok(|frame| match frame.into_data() {
+        Ok(mut data) => data.copy_to_bytes(data.remaining()),
+        Err(frame) => {
+            if let Ok(trailers) = frame.into_trailers() {
+                parts.extensions.insert(trailers);
+            }
+            Bytes::new()
+        }
+    })
+}
+
+impl<F, B> Whole<F, B> {
+    /// The response so far, if its status is an error. That decides alone, whatever becomes of the body.
+    fn truncated_error(self: Pin<&mut Self>) -> Option<Response<Full<Bytes>>> {
         let mut response = assemble(self.project().so_far.take_if(|(parts, _)| is_error(parts))?);
         response.headers_mut().remove(http::header::CONTENT_LENGTH);
         response.extensions_mut().insert(Truncated);
-        Some(Ok(response))
+        Some(response)
     }
 }

@@ -120,7 +120,9 @@ impl<B> ReplayBody for Replay<B> {
         recording.generation = self.generation;
         let reader = recording.reader.take();
         drop(recording);
-        reader.into_iter().for_each(Waker::wake);
+        if let Some(reader) = reader {
+            reader.wake();
+        }
     }
 }
 

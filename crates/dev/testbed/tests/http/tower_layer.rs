@@ -206,3 +206,19 @@ async fn a_replay_gives_short_and_long_chunks_back_in_order() {
         assert_eq!(body.replay().unwrap().collect().await.unwrap().to_bytes(), chunks.concat());
     }
 }
+
+#[tokio::test]
+async fn an_http_breaker_honours_its_retriers_classifier() {
+    let server = Server::script([Reply::Reset]);
+    let harmless =
+        retrier(QUICK).classify(|_| retry_core::Failure::permanent(retry_core::Kind::Client));
+    let breaker = BreakerLayer::new(retry_core::Breaker::new().min_calls(1), harmless);
+    let service = ServiceBuilder::new()
+        .layer(breaker.http(Rules::standard()))
+        .layer(layer(QUICK.max_attempts(1)))
+        .service(hyper());
+    for _ in 0..3 {
+        service.clone().oneshot(get(&server)).await.unwrap_err();
+    }
+    assert_eq!(server.count(), 3);
+}

@@ -48,7 +48,7 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     {
         let mut download = Download::new(self.prepare()?, None)?;
         let first = download.next().await?;
-        let head = std::mem::take(&mut download.transfer.head);
+        let head = std::mem::take(&mut download.transfer().head);
         let next = async |mut download: Download<'a, C>| {
             Ok(download.next().await?.map(|chunk| (chunk, download)))
         };
@@ -73,8 +73,8 @@ impl<'a, C: Future> ApiRequest<'a, C> {
         let destination = Destination::create(path.as_ref()).await.map_err(ApiError::unsent)?;
         let mut download = Download::new(prepared, Some(destination))?;
         while download.next().await?.is_some() {
-            on_progress(download.transfer.progress());
+            on_progress(download.transfer().progress());
         }
-        download.transfer.finish().await
+        download.into_transfer().finish().await
     }
 }

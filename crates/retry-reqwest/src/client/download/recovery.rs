@@ -1,28 +1,34 @@
 //! A download as a series of calls. While bytes flow, no call is under way. A break begins one,
 //! which ends when the download passes its furthest byte.
+//!
+//! A download times its own stalls, so it takes the steps of a call by itself.
 
+use std::ops::ControlFlow::Break;
 use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::Fuse;
-use retry_core::driver::{Steps, Terms};
+use retry_core::integration::{Driver, Ended};
 use retry_core::{Attempt, Failure, Instant, Kind, Policy, StopReason, Timer as _};
 
 use super::file::Destination;
 use super::transfer::{Read, Transfer};
-use crate::client::request::Prepared;
+use crate::client::request::{Prepared, notify};
 use crate::client::target::Target;
 use crate::error::ApiError;
 use crate::platform::{OnRetry, Timer};
 
-type Chunk = Result<Option<Bytes>, ApiError>;
+type Chunk = Option<Bytes>;
 
 pub(super) struct Download<'a, C> {
     target: Target,
-    policy: Policy,
-    pub transfer: Transfer<'a>,
+    io: Io<'a, C>,
+}
+
+struct Io<'a, C> {
+    transfer: Transfer<'a>,
     on_retry: Option<OnRetry<'a>>,
     cancel: Pin<Box<Fuse<C>>>,
 }
@@ -33,77 +39,89 @@ impl<'a, C: Future> Download<'a, C> {
         destination: Option<Destination>,
     ) -> Result<Self, ApiError> {
         let Prepared { target, sender, on_retry, cancel } = prepared;
-        let policy = *target.settings::<()>().policy();
         let transfer = Transfer::new(sender, destination)?;
-        Ok(Self { target, policy, transfer, on_retry, cancel: Box::pin(cancel.fuse()) })
+        Ok(Self { target, io: Io { transfer, on_retry, cancel: Box::pin(cancel.fuse()) } })
+    }
+
+    pub fn transfer(&mut self) -> &mut Transfer<'a> {
+        &mut self.io.transfer
+    }
+
+    pub fn into_transfer(self) -> Transfer<'a> {
+        self.io.transfer
     }
 
     /// The next bytes past the furthest so far.
-    pub async fn next(&mut self) -> Chunk {
-        let Self { target, policy, transfer, on_retry, cancel } = self;
-        let mut clock = Clock::new(policy);
+    pub async fn next(&mut self) -> Result<Chunk, ApiError> {
+        let Self { target, io } = self;
+        let mut clock = Clock::new(target.policy());
         let mut broke_off = None;
-        if transfer.is_open() {
-            match cancellable(cancel, read_on(transfer, clock.stall_limit(), &mut clock)).await {
+        if io.transfer.is_open() {
+            let reading = read_on(&mut io.transfer, clock.stall_limit(), &mut clock);
+            match cancellable(&mut io.cancel, reading).await {
                 Ok(Read::New(chunk)) => return Ok(Some(chunk)),
                 Ok(Read::End) => return Ok(None),
-                Ok(_) => {}
+                Ok(Read::Again | Read::PartEnd) => {}
                 Err(error) => broke_off = Some(error),
             }
         }
-        let begins = broke_off.is_none();
-        let mut call = Steps::new(target.settings::<Option<Bytes>>());
-        let recover = async {
-            let mut begin = clock.began;
-            let (reason, outcome) = loop {
-                let attempt = match call.begin_attempt(begin) {
-                    Ok(attempt) => attempt,
-                    Err(reason) => break (reason, None),
-                };
-                // The read that broke off is the call's first attempt.
-                let outcome = match broke_off.take() {
-                    Some(error) => Err(error),
-                    None => cancellable(cancel, reopen(transfer, attempt, &mut clock)).await,
-                };
-                let veto = outcome.as_ref().err().and_then(|error| transfer.obstacle(error));
-                let notify = |retry: &retry_core::Retrying<'_, _>| {
-                    on_retry.iter_mut().for_each(|callback| callback(retry))
-                };
-                let mut wait_end = match call.on_outcome(&outcome, veto, clock.now(), notify) {
-                    Ok(end) => Ok(Some(end)),
-                    Err(reason) => break (reason, Some(outcome)),
-                };
-                drop(outcome);
-                while let Ok(Some(end)) = wait_end {
-                    let wait = Timer.sleep_until(end + clock.time_off).map(Ok);
-                    wait_end = match cancellable(cancel, wait).await {
-                        Ok(_) => call.on_wait_end(clock.now()),
-                        Err(_) => Err(StopReason::Cancelled),
-                    };
-                }
-                if let Err(reason) = wait_end {
-                    break (reason, None);
-                }
-                begin = clock.now();
-            };
-            let error = outcome.as_ref().and_then(|outcome| outcome.as_ref().err());
-            let report = call.stop(reason, error, Timer.now());
-            match outcome {
+        let begins_request = broke_off.is_none();
+        let call =
+            recover(target, io, clock, broke_off).map(|Ended { outcome, report }| match outcome {
                 Some(Ok(chunk)) => Ok(chunk),
                 failed => Err(ApiError::with_report(failed.and_then(Result::err), report)),
-            }
-        };
-        target.complete(begins, recover).await
+            });
+        target.complete(begins_request, call).await
     }
 }
 
-/// A call's clock. After starting over, a download may take as long as it needs to catch up while it
-/// keeps moving. So unless there is a deadline, that time does not count.
+/// One call. If a read `broke_off`, that is its first attempt.
+async fn recover<C: Future>(
+    target: &Target,
+    Io { transfer, on_retry, cancel }: &mut Io<'_, C>,
+    mut clock: Clock,
+    mut broke_off: Option<ApiError>,
+) -> Ended<Chunk, ApiError> {
+    let mut call = Driver::timed(target.config::<Chunk>(), |retry| notify(on_retry, retry));
+    let mut now = clock.began;
+    loop {
+        let attempt = match call.begin_attempt_at(Some(now)) {
+            Ok(attempt) => attempt,
+            Err(reason) => return call.stop(None, reason, None),
+        };
+        let outcome = match broke_off.take() {
+            Some(error) => Err(error),
+            None => cancellable(cancel, reopen(transfer, attempt, &mut clock)).await,
+        };
+        call.pause(std::mem::take(&mut clock.catching_up));
+        let (Some(failure), Err(error)) = (call.classify(&outcome), &outcome) else {
+            call.on_success();
+            return call.stop(Some(outcome), StopReason::Succeeded, None);
+        };
+        let can_retry = transfer.can_retry(&failure, error);
+        if let Break(ended) = call.after_failure(Some(outcome), failure, can_retry) {
+            return ended;
+        }
+        while let Some(end) = call.wait_end() {
+            if cancellable(cancel, Timer.sleep_until(end).map(Ok)).await.is_err() {
+                return call.cancel(false);
+            }
+            if let Err(reason) = call.on_wait_end() {
+                return call.stop(None, reason, None);
+            }
+        }
+        now = Timer.now();
+    }
+}
+
+/// A download's time since it last made progress.
 struct Clock {
     began: Instant,
     attempt_timeout: Duration,
     deadline: Option<Instant>,
-    time_off: Duration,
+    /// Time spent receiving bytes again after starting over. That may take as long as it needs while
+    /// it keeps moving, so it does not count unless there is a deadline.
+    catching_up: Duration,
 }
 
 impl Clock {
@@ -113,12 +131,8 @@ impl Clock {
             began,
             attempt_timeout: policy.get_attempt_timeout().unwrap_or(Duration::MAX),
             deadline: policy.get_deadline().map(|deadline| began + deadline),
-            time_off: Duration::ZERO,
+            catching_up: Duration::ZERO,
         }
-    }
-
-    fn now(&self) -> Instant {
-        self.began + (Timer.now() - (self.began + self.time_off))
     }
 
     /// How long to wait for a chunk.
@@ -129,13 +143,17 @@ impl Clock {
 }
 
 /// One attempt. Its timeout covers everything up to the first byte.
-async fn reopen(transfer: &mut Transfer<'_>, attempt: Attempt, clock: &mut Clock) -> Chunk {
+async fn reopen(
+    transfer: &mut Transfer<'_>,
+    attempt: Attempt,
+    clock: &mut Clock,
+) -> Result<Chunk, ApiError> {
     let end = Timer.now() + attempt.time_left().unwrap_or(Duration::MAX);
     transfer.open(attempt).await?;
     match read_on(transfer, end - Timer.now(), clock).await? {
         Read::New(chunk) => Ok(Some(chunk)),
         Read::End => Ok(None),
-        _ => Err(ApiError::cut("the response ended early")),
+        Read::Again | Read::PartEnd => Err(ApiError::cut("the response ended early")),
     }
 }
 
@@ -149,7 +167,7 @@ async fn read_on(
     loop {
         let began = Timer.now();
         match transfer.read(limit).await? {
-            Read::Again if clock.deadline.is_none() => clock.time_off += Timer.now() - began,
+            Read::Again if clock.deadline.is_none() => clock.catching_up += Timer.now() - began,
             Read::Again => {}
             read => return Ok(read),
         }

@@ -9,7 +9,7 @@ use http::header::{ACCEPT_ENCODING, RANGE};
 use http::{HeaderValue, Method, StatusCode};
 use reqwest::Response;
 use retry_core::{Attempt, Failure, Kind, StopReason};
-use retry_http::front_end::{Decision, Download, DownloadOptions, Head};
+use retry_http::integration::{Decision, Download, DownloadOptions, Head};
 use tokio::time::{Instant, timeout};
 
 use super::Progress;
@@ -75,11 +75,11 @@ impl<'a> Transfer<'a> {
         Progress { bytes: self.furthest, total: self.download.length() }
     }
 
-    /// Why there can be no further request after `error`.
-    pub fn obstacle(&self, error: &ApiError) -> Option<StopReason> {
-        let is_stuck = !self.can_start_over() && !self.download.can_resume();
-        let obstacle = self.sender.obstacle(error.is_refused_stream());
-        obstacle.or(is_stuck.then_some(StopReason::NotResumable))
+    /// Whether there can be a further request after `error`, and if not, why.
+    pub fn can_retry(&self, failure: &Failure, error: &ApiError) -> Result<(), StopReason> {
+        self.sender.can_retry(failure, error.is_refused_stream())?;
+        let can_go_on = self.can_start_over() || self.download.can_resume();
+        if can_go_on { Ok(()) } else { Err(StopReason::NotResumable) }
     }
 
     fn can_start_over(&self) -> bool {
@@ -96,7 +96,7 @@ impl<'a> Transfer<'a> {
                 // A body that reqwest decompresses cannot be resumed.
                 headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             }
-            let sending = timeout(left(), self.sender.send(|| attempt, headers));
+            let sending = timeout(left(), self.sender.send(attempt, headers));
             let (response, asked) = sending.await.map_err(|_| stalled())??;
             let status = response.status();
             let failure = status_failure(&self.sender.client, &response, asked);

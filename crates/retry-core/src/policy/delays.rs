@@ -1,0 +1,45 @@
+use super::jitter::{Jitter, SplitMix64};
+use super::schedule::Schedule;
+
+/// The waits that one call draws from a schedule, in nanoseconds.
+#[derive(Clone, Debug)]
+pub(crate) struct Delays {
+    rng: SplitMix64,
+    /// What the next ceiling grows from.
+    previous: u64,
+}
+
+impl Delays {
+    pub fn new(seed: u64) -> Self {
+        Self { rng: SplitMix64::new(seed), previous: 0 }
+    }
+
+    /// The longest that the wait before retry number `retry` can be.
+    pub fn ceiling(&self, schedule: &Schedule, retry: u32) -> u64 {
+        schedule.ceiling(self.previous, retry)
+    }
+
+    /// Draws the wait before retry number `retry`. Retries count from 1, and must be drawn in order.
+    #[inline]
+    pub fn draw(&mut self, schedule: &Schedule, retry: u32) -> u64 {
+        let ceiling = self.ceiling(schedule, retry);
+        let (shortest, longest) = schedule.range(ceiling);
+        let delay = shortest + self.rng.up_to(longest - shortest);
+        self.previous = if schedule.jitter == Jitter::Decorrelated { delay } else { ceiling };
+        delay
+    }
+
+    /// Stretches `delay` to a little after `hint`, so that calls with the same hint spread out. The
+    /// spread shrinks to fit under `max_delay`, and to leave the attempt half of `time_left`.
+    pub fn after_hint(
+        &mut self,
+        schedule: &Schedule,
+        delay: u64,
+        hint: u64,
+        time_left: u64,
+    ) -> u64 {
+        let widest = delay.min(schedule.max_delay - hint).min((time_left - hint) / 2);
+        let spread = if schedule.jitter == Jitter::None { 0 } else { self.rng.up_to(widest) };
+        delay.max(hint + spread)
+    }
+}

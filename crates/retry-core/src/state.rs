@@ -1,0 +1,318 @@
+//! One call's state, and every decision about it. It reads no clock and does no I/O.
+//!
+//! A call goes from `Ready` to `Attempting`. A failure either stops it or makes it `Waiting`, and
+//! the end of the wait makes it `Ready` again. A method that can stop the call returns the reason
+//! as its error. Spans of time are in nanoseconds.
+
+use crate::attempt::Attempt;
+use crate::budget::{Ask, Budget, GOVERNED_RETRIES, Stake};
+use crate::failure::{Failure, Kind};
+use crate::policy::delays::Delays;
+use crate::policy::limits::{Limits, PolicyRef};
+use crate::report::{Report, StopReason, TimeLimit};
+use crate::time::{Instant, NEVER};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// The next attempt may begin.
+    Ready,
+    /// `began` is `None` if nothing needed the time.
+    Attempting {
+        began: Option<Instant>,
+    },
+    Waiting {
+        until: Instant,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CallState {
+    pub phase: Phase,
+    /// How many attempts have begun.
+    pub attempts: u32,
+    /// When the first attempt began. `None` if nothing has needed the time.
+    started: Option<Instant>,
+    /// Time since then that does not count towards the worst case.
+    paused: u64,
+    /// `None` until the first wait, so that a call which succeeds draws no seed.
+    delays: Option<Delays>,
+    /// The kind of the last attempt's failure.
+    last_kind: Option<Kind>,
+    may_have_applied: bool,
+    stake: Stake,
+    postponed: bool,
+}
+
+impl CallState {
+    #[inline]
+    pub const fn new() -> Self {
+        Self {
+            phase: Phase::Ready,
+            attempts: 0,
+            started: None,
+            paused: 0,
+            delays: None,
+            last_kind: None,
+            may_have_applied: false,
+            stake: Stake::None,
+            postponed: false,
+        }
+    }
+
+    /// Begins the next attempt, unless it comes too late. `now` may be `None` only if there are no
+    /// time limits.
+    #[inline]
+    pub fn begin_attempt(
+        &mut self,
+        limits: &Limits,
+        now: Option<Instant>,
+    ) -> Result<(), StopReason> {
+        if self.attempts == 0 {
+            self.started = now;
+        } else if now.is_some_and(|now| self.time_left(limits, now) == 0) {
+            return Err(StopReason::Deadline);
+        }
+        self.attempts = self.attempts.saturating_add(1);
+        self.phase = Phase::Attempting { began: now };
+        Ok(())
+    }
+
+    /// Describes the attempt under way, or else the next one.
+    #[inline]
+    pub fn attempt(&self, limits: &Limits, now: Option<Instant>) -> Attempt {
+        if !matches!(self.phase, Phase::Attempting { .. }) {
+            return self.next_attempt(limits, now);
+        }
+        let time_left = self.timeout(limits).zip(now).map_or(NEVER, |(end, now)| end.since(now));
+        Attempt { number: self.attempts, time_left: time_left.max(1), previous: self.last_kind }
+    }
+
+    /// Describes the next attempt, if it were to begin `now`.
+    pub fn next_attempt(&self, limits: &Limits, now: Option<Instant>) -> Attempt {
+        let time_left = now.map_or(NEVER, |now| self.time_for_attempt(limits, now));
+        let number = self.attempts.saturating_add(1);
+        Attempt { number, time_left: time_left.max(1), previous: self.last_kind }
+    }
+
+    /// When the attempt under way times out, if it can.
+    #[inline]
+    pub fn timeout(&self, limits: &Limits) -> Option<Instant> {
+        match self.phase {
+            Phase::Attempting { began: Some(began) } if limits.any() => {
+                Some(began.plus(self.time_for_attempt(limits, began)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The attempt worked: the call is done, or what it polls is not ready yet.
+    #[inline]
+    pub fn on_success(&mut self, budget: Option<&Budget>) {
+        if let Some(budget) = budget.filter(|budget| !budget.is_healthy()) {
+            budget.on_success(self.stake, self.after_timeout());
+        }
+        self.stake = Stake::None;
+        self.last_kind = None;
+        self.may_have_applied = true;
+    }
+
+    /// The attempt failed. It stops the call unless the failure is worth retrying.
+    #[inline]
+    pub fn on_failure(
+        &mut self,
+        failure: &Failure,
+        budget: Option<&Budget>,
+    ) -> Result<(), StopReason> {
+        if let Some(budget) = budget.filter(|_| self.stake == Stake::Owed && failure.is_retryable())
+        {
+            budget.collect(self.after_timeout());
+        }
+        self.stake = Stake::None;
+        self.last_kind = Some(failure.kind());
+        self.may_have_applied |= failure.may_have_applied();
+        match failure.kind() {
+            _ if failure.is_retryable() => Ok(()),
+            Kind::Aborted => Err(StopReason::Cancelled),
+            _ => Err(StopReason::Permanent),
+        }
+    }
+
+    /// Begins the wait before the next attempt, and returns its length. Call it before dropping the
+    /// last outcome, because a call that stops returns that outcome.
+    #[inline]
+    pub fn begin_wait(
+        &mut self,
+        PolicyRef { schedule, limits }: PolicyRef<'_>,
+        hint: Option<u64>,
+        budget: Option<&Budget>,
+        seed: &dyn Fn() -> u64,
+        now: Instant,
+    ) -> Result<u64, StopReason> {
+        let (retry, time_left) = (self.next_retry(), self.time_left(limits, now));
+        if !schedule.has_retry(retry) {
+            let is_overdue = time_left == 0 && limits.deadline != NEVER;
+            return Err(if is_overdue { StopReason::Deadline } else { StopReason::Attempts });
+        }
+        let delays = self.delays.get_or_insert_with(|| Delays::new(seed()));
+        let mut delay = delays.draw(schedule, retry);
+        if let Some(hint) = hint {
+            if hint > schedule.max_delay || !fits(hint, time_left) {
+                return Err(StopReason::Hint);
+            }
+            delay = delays.after_hint(schedule, delay, hint, time_left);
+        }
+        if !fits(delay, time_left) {
+            return Err(StopReason::Deadline);
+        }
+        let until = now.plus(delay);
+        if let Some(budget) = budget.filter(|_| retry <= GOVERNED_RETRIES) {
+            let (timed_out, newcomer) = (self.after_timeout(), retry == 1 && hint.is_none());
+            let first_delay = schedule.backoff.first;
+            if budget.refuses(&Ask { timed_out, newcomer, first_delay, now, wait_end: until }) {
+                return Err(StopReason::Budget);
+            }
+            self.stake = Stake::Unsettled;
+        }
+        self.phase = Phase::Waiting { until };
+        Ok(delay)
+    }
+
+    /// The wait ended. `Some` is a further wait, because the budget has postponed the retry.
+    #[inline]
+    pub fn on_wait_end(
+        &mut self,
+        PolicyRef { schedule, limits }: PolicyRef<'_>,
+        budget: Option<&Budget>,
+        now: Instant,
+    ) -> Result<Option<u64>, StopReason> {
+        let (next, time_left) = (self.next_retry().saturating_add(1), self.time_left(limits, now));
+        if time_left == 0 {
+            return Err(StopReason::Deadline);
+        }
+        self.phase = Phase::Ready;
+        let after_timeout = self.after_timeout();
+        let (Some(budget), Some(delays), Stake::Unsettled) = (budget, &mut self.delays, self.stake)
+        else {
+            return Ok(None);
+        };
+        let can_postpone = next <= GOVERNED_RETRIES
+            && schedule.has_retry(next)
+            && fits(delays.ceiling(schedule, next), time_left);
+        if let Some(stake) = budget.admit(after_timeout, can_postpone) {
+            self.stake = stake;
+            return Ok(None);
+        }
+        let delay = delays.draw(schedule, next);
+        self.postponed = true;
+        self.phase = Phase::Waiting { until: now.plus(delay) };
+        Ok(Some(delay))
+    }
+
+    /// The caller dropped the attempt under way. It counts as an attempt, but it is no failure, so
+    /// its wait is skipped.
+    pub fn on_dropped_attempt(
+        &mut self,
+        policy: PolicyRef<'_>,
+        seed: &dyn Fn() -> u64,
+    ) -> Result<(), StopReason> {
+        let retry = self.next_retry();
+        self.phase = Phase::Ready;
+        self.stake = Stake::None;
+        self.may_have_applied = true;
+        if !policy.schedule.has_retry(retry) {
+            return Err(StopReason::Attempts);
+        }
+        self.delays.get_or_insert_with(|| Delays::new(seed())).draw(policy.schedule, retry);
+        Ok(())
+    }
+
+    /// The caller cancelled. `may_have_applied` is of an attempt that this cuts short.
+    #[inline]
+    pub fn on_cancel(&mut self, may_have_applied: bool) {
+        self.last_kind = Some(Kind::Aborted);
+        self.may_have_applied |= may_have_applied;
+    }
+
+    /// Keeps `time` from counting towards the worst case.
+    pub fn pause(&mut self, time: u64) {
+        self.paused = self.paused.saturating_add(time);
+    }
+
+    /// The facts about a call that stops now. `hint` is that of the failure that stopped it.
+    #[inline]
+    pub fn report(
+        &self,
+        PolicyRef { schedule, limits }: PolicyRef<'_>,
+        reason: StopReason,
+        hint: Option<u64>,
+        now: Option<Instant>,
+    ) -> Report {
+        let limit = now.and_then(|now| match (reason, hint) {
+            (StopReason::Hint, Some(hint)) => {
+                (!fits(hint, self.time_left(limits, now))).then(|| whole_call_limit(limits))
+            }
+            _ => self.expired_limit(limits, now),
+        });
+        Report {
+            reason,
+            attempts: self.attempts,
+            elapsed: now.zip(self.started).map_or(0, |(now, started)| now.since(started)),
+            kind: self.last_kind,
+            may_have_applied: self.may_have_applied,
+            hint,
+            hint_over_max_delay: hint.is_some_and(|hint| hint > schedule.max_delay),
+            limit,
+        }
+    }
+
+    /// The limit that the attempt under way has timed out at, if it has.
+    fn expired_limit(&self, limits: &Limits, now: Instant) -> Option<TimeLimit> {
+        let Phase::Attempting { began: Some(began) } = self.phase else { return None };
+        let timeout =
+            self.timeout(limits).filter(|&timeout| timeout <= now && self.after_timeout())?;
+        let had_whole_timeout = timeout.since(began) == limits.attempt_timeout;
+        Some(if had_whole_timeout {
+            TimeLimit::AttemptTimeout(limits.attempt_timeout)
+        } else {
+            whole_call_limit(limits)
+        })
+    }
+
+    #[inline]
+    fn time_for_attempt(&self, limits: &Limits, began: Instant) -> u64 {
+        self.time_left(limits, began).min(limits.attempt_timeout)
+    }
+
+    /// The time until the worst case, or [`NEVER`].
+    #[inline]
+    fn time_left(&self, limits: &Limits, now: Instant) -> u64 {
+        match self.started {
+            Some(started) if limits.worst_case != NEVER => {
+                limits.worst_case.saturating_sub(now.since(started.plus(self.paused)))
+            }
+            _ => limits.worst_case,
+        }
+    }
+
+    /// The number of the schedule's next retry. A postponed call has used one up.
+    fn next_retry(&self) -> u32 {
+        self.attempts.saturating_add(self.postponed.into())
+    }
+
+    fn after_timeout(&self) -> bool {
+        self.last_kind == Some(Kind::Timeout)
+    }
+}
+
+fn whole_call_limit(limits: &Limits) -> TimeLimit {
+    match limits.deadline {
+        NEVER => TimeLimit::WorstCase(limits.worst_case),
+        deadline => TimeLimit::Deadline(deadline),
+    }
+}
+
+/// Whether an attempt could still begin after `delay`.
+#[inline]
+fn fits(delay: u64, time_left: u64) -> bool {
+    delay < time_left || time_left == NEVER
+}
