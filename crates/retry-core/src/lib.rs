@@ -41,6 +41,7 @@
 //! | `defmt` | `defmt::Format` |
 
 #![no_std]
+#![allow(clippy::type_complexity, reason = "a call's type lists its options")]
 
 #[cfg(feature = "std")]
 extern crate std;
