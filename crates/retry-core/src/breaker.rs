@@ -68,9 +68,11 @@ enum State {
     Open {
         until: Instant,
     },
-    /// `round` keeps a probe of an earlier half-open period from counting in this one.
+    /// `round` keeps a probe of an earlier half-open period from counting in this one. `since` is
+    /// when the last probe began, in units of 2²⁰ ns.
     HalfOpen {
         round: u32,
+        since: u32,
         begun: u16,
         passed: u16,
     },
@@ -82,6 +84,9 @@ const NUMBER: u32 = u32::MAX >> 2;
 /// A closed state splits its number between the era and the window.
 const WINDOW_BITS: u32 = 20;
 const WINDOW: u32 = (1 << WINDOW_BITS) - 1;
+
+/// A half-open state's round and counts have ten bits each.
+const SMALL: u32 = (1 << 10) - 1;
 
 /// The state under which a call began. Its outcome says nothing about a later one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,7 +108,12 @@ impl State {
                 failures: low,
             },
             1 => Self::Open { until: Instant::from_nanos(word << 2) },
-            _ => Self::HalfOpen { round: number, begun: high, passed: low },
+            _ => Self::HalfOpen {
+                round: number >> 20,
+                since: word as u32,
+                begun: (number >> 10 & SMALL) as u16,
+                passed: (number & SMALL) as u16,
+            },
         }
     }
 
@@ -117,7 +127,10 @@ impl State {
                 fields((era << WINDOW_BITS) + window, calls, failures)
             }
             Self::Open { until } => (1 << TAG) + (until.as_nanos() >> 2),
-            Self::HalfOpen { round, begun, passed } => (2 << TAG) + fields(round, begun, passed),
+            Self::HalfOpen { round, since, begun, passed } => {
+                let number = (round << 20) + (u32::from(begun) << 10) + u32::from(passed);
+                (2 << TAG) + (u64::from(number) << 32) + u64::from(since)
+            }
         }
     }
 }
@@ -142,7 +155,7 @@ impl Breaker {
     /// decide whether it closes.
     ///
     /// Twenty calls keep a little bad luck from opening it, and a short cool-down makes a wrong
-    /// opening cheap. A client that makes under two calls a second needs a longer window.
+    /// opening cheap. Twenty failures in a row open it however slowly they come.
     pub const fn new() -> Self {
         let (window, cool_down) = (10_000_000_000, 5_000_000_000);
         Self { state: Word::new(), failure_rate: 500, min_calls: 20, probes: 3, window, cool_down }
@@ -167,7 +180,7 @@ impl Breaker {
     }
 
     setting! {
-        /// The counts start afresh each time this passes. Panics if it is zero.
+        /// The counts start afresh each time this passes, unless every call has failed. Panics if it is zero.
         window, try_window(window: Duration) if !window.is_zero(),
         else invalid!("window", 0, "longer than zero") => nanos(window)
     }
@@ -248,6 +261,7 @@ impl Breaker {
                     _ if calls == 0 => (current, 0, 0),
                     0 | 1 if calls == u16::MAX => (window, calls / 2, failures / 2),
                     0 | 1 => (window, calls, failures),
+                    _ if failed && failures == calls => (current, calls, failures),
                     _ => (current, 0, 0),
                 };
                 let (calls, failures) = (calls + 1, failures + u16::from(failed));
@@ -258,7 +272,9 @@ impl Breaker {
                     (State::Closed { era, window, calls, failures }, None)
                 }
             }
-            (State::HalfOpen { round, begun, passed }, Ticket::Probe(own)) if own == round => {
+            (State::HalfOpen { round, since, begun, passed }, Ticket::Probe(own))
+                if own == round =>
+            {
                 match passed + 1 {
                     _ if failed => open,
                     passed if passed == self.probes => {
@@ -268,7 +284,10 @@ impl Breaker {
                             Some(Circuit::Closed),
                         )
                     }
-                    passed => (State::HalfOpen { round, begun, passed }, None),
+                    passed => {
+                        let begun = begun.max(passed);
+                        (State::HalfOpen { round, since, begun, passed }, None)
+                    }
                 }
             }
             _ => (state, None),
@@ -302,25 +321,31 @@ impl<B: Deref<Target = Breaker>> Permit<B> {
     /// away. A closed breaker needs no clock.
     #[inline]
     pub(crate) fn acquire(breaker: B, now: impl Fn() -> Instant) -> Result<(Self, bool), u64> {
-        let (ticket, half_opened) = breaker.change(|state| match state {
-            State::Closed { era, .. } => (state, Ok((Ticket::Era(era), false))),
-            State::Open { until } => match until.since(now()) {
-                0 => {
-                    let round = (until.as_nanos() >> 2) as u32 & NUMBER;
-                    (
-                        State::HalfOpen { round, begun: 1, passed: 0 },
-                        Ok((Ticket::Probe(round), true)),
-                    )
+        let (ticket, half_opened) = breaker.change(|state| {
+            let units = |instant: Instant| (instant.as_nanos() >> 20) as u32;
+            let probe = |round, begun, passed, half_opened| {
+                let state = State::HalfOpen { round, since: units(now()), begun, passed };
+                (state, Ok((Ticket::Probe(round), half_opened)))
+            };
+            match state {
+                State::Closed { era, .. } => (state, Ok((Ticket::Era(era), false))),
+                State::Open { until } => match until.since(now()) {
+                    0 => probe(mix(until.as_nanos()) as u32 & SMALL, 1, 0, true),
+                    left => (state, Err(left)),
+                },
+                State::HalfOpen { round, begun, passed, .. } if begun < breaker.probes => {
+                    probe(round, begun + 1, passed, false)
                 }
-                left => (state, Err(left)),
-            },
-            State::HalfOpen { begun, .. } if begun == breaker.probes => {
-                (state, Err(breaker.cool_down))
+                // Probes that outlast a cool-down give up their slots. They still count if they end.
+                State::HalfOpen { round, since, passed, .. } => {
+                    let age = (units(now()).wrapping_sub(since) as i32).unsigned_abs();
+                    if u64::from(age) << 20 > breaker.cool_down {
+                        probe(round, passed + 1, passed, false)
+                    } else {
+                        (state, Err(breaker.cool_down))
+                    }
+                }
             }
-            State::HalfOpen { round, begun, passed } => (
-                State::HalfOpen { round, begun: begun + 1, passed },
-                Ok((Ticket::Probe(round), false)),
-            ),
         })?;
         Ok((Self { breaker, ticket }, half_opened))
     }
@@ -349,8 +374,9 @@ impl<B: Deref<Target = Breaker>> Permit<B> {
             return;
         };
         self.breaker.change(|state| match state {
-            State::HalfOpen { round, begun, passed } if round == own => {
-                (State::HalfOpen { round, begun: begun.saturating_sub(1), passed }, ())
+            State::HalfOpen { round, since, begun, passed } if round == own => {
+                let begun = begun.saturating_sub(1).max(passed);
+                (State::HalfOpen { round, since, begun, passed }, ())
             }
             _ => (state, ()),
         });

@@ -1,5 +1,6 @@
 //! What this project's adapters and front ends need of the core. It has no promise of stability.
 
+pub use crate::budget::tuning::Tuning;
 pub use crate::call::RetryCall;
 pub use crate::call::blocking::BlockingCall;
 pub use crate::call::config::Config;

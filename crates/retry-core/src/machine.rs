@@ -2,6 +2,7 @@ use core::time::Duration;
 
 use crate::attempt::Attempt;
 use crate::budget::Budget;
+use crate::budget::hold::Retry;
 use crate::failure::Failure;
 use crate::policy::Policy;
 use crate::report::{Report, StopReason};
@@ -39,11 +40,12 @@ pub enum Step {
 ///
 /// A test with no budget can leave out `on_wait_end`: an outcome during a wait ends that wait on
 /// time. Once stopped, the machine answers every input with the same [`Step::Stop`].
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Machine<'b> {
     policy: Policy,
     seed: u64,
     budget: Option<&'b Budget>,
+    keeps_outcomes: bool,
     state: CallState,
     report: Option<Report>,
 }
@@ -51,8 +53,14 @@ pub struct Machine<'b> {
 impl Policy {
     /// Starts a call whose first attempt begins at `now`.
     pub fn start<'b>(&self, seed: u64, now: Instant) -> Machine<'b> {
-        let mut machine =
-            Machine { policy: *self, seed, budget: None, state: CallState::new(), report: None };
+        let mut machine = Machine {
+            policy: *self,
+            seed,
+            budget: None,
+            keeps_outcomes: true,
+            state: CallState::new(),
+            report: None,
+        };
         let _ = machine.begin_attempt(now);
         machine
     }
@@ -66,6 +74,14 @@ impl<'b> Machine<'b> {
         self
     }
 
+    /// Says that a failed outcome is dropped before each wait, as a response that holds a connection
+    /// is. The budget then never stops the call during a wait, and allows it one last attempt.
+    #[must_use]
+    pub fn drops_outcomes(mut self) -> Self {
+        self.keeps_outcomes = false;
+        self
+    }
+
     /// The attempt under way, or during a wait the next one.
     pub fn attempt(&self, now: Instant) -> Attempt {
         self.state.attempt(&self.policy.limits, Some(now))
@@ -76,7 +92,7 @@ impl<'b> Machine<'b> {
         if let Some(stop) = self.skip_wait() {
             return stop;
         }
-        self.state.on_success(self.budget);
+        self.state.on_success(&self.policy.limits, self.budget, || now);
         self.stop(StopReason::Succeeded, None, now)
     }
 
@@ -85,8 +101,8 @@ impl<'b> Machine<'b> {
         if let Some(stop) = self.skip_wait() {
             return stop;
         }
-        match self.state.on_failure(&failure, self.budget) {
-            Ok(()) => self.begin_wait(failure.hint, self.budget, now),
+        match self.state.on_failure(&failure, &self.policy.limits, self.budget, now) {
+            Ok(()) => self.begin_wait(failure.hint, now),
             Err(reason) => self.stop(reason, failure.hint, now),
         }
     }
@@ -96,12 +112,12 @@ impl<'b> Machine<'b> {
         if let Some(stop) = self.skip_wait() {
             return stop;
         }
-        self.state.on_success(self.budget);
-        self.begin_wait(None, None, now)
+        self.state.on_success(&self.policy.limits, self.budget, || now);
+        self.begin_wait(None, now)
     }
 
-    /// A wait ended. The answer is another wait if the budget postpones the retry, and a stop if
-    /// the wait ran past the deadline.
+    /// A wait ended. The answer is another wait if the budget holds the retry back, and a stop if
+    /// the call's time has run out.
     pub fn on_wait_end(&mut self, now: Instant) -> Step {
         match (self.report, self.state.phase) {
             (Some(report), _) => Step::Stop(report.reason),
@@ -136,8 +152,11 @@ impl<'b> Machine<'b> {
         }
     }
 
-    fn begin_wait(&mut self, hint: Option<u64>, budget: Option<&Budget>, now: Instant) -> Step {
-        match self.state.begin_wait((&self.policy).into(), hint, budget, &|| self.seed, now) {
+    fn begin_wait(&mut self, hint: Option<u64>, now: Instant) -> Step {
+        if !self.keeps_outcomes {
+            self.state.owe_attempt();
+        }
+        match self.state.begin_wait((&self.policy).into(), hint, &|| self.seed, now) {
             Ok(delay) => Step::Wait(Duration::from_nanos(delay)),
             Err(reason) => self.stop(reason, hint, now),
         }
@@ -146,6 +165,24 @@ impl<'b> Machine<'b> {
     fn stop(&mut self, reason: StopReason, hint: Option<u64>, now: Instant) -> Step {
         self.report = Some(self.state.report((&self.policy).into(), reason, hint, Some(now)));
         Step::Stop(reason)
+    }
+}
+
+/// A retry that has no outcome gives its token back.
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        self.state.release(|| self.budget);
+    }
+}
+
+/// The token of a retry under way stays with the original.
+impl Clone for Machine<'_> {
+    fn clone(&self) -> Self {
+        let mut state = self.state.clone();
+        if state.hold.has_token() {
+            state.hold.retry = Retry::Permitted { has_token: false };
+        }
+        Self { state, ..*self }
     }
 }
 

@@ -85,11 +85,11 @@ pub enum Event<'a, E> {
     Retry(Retrying<'a, E>),
     /// A wait begins because the thing being polled is not ready.
     NotYet(Wait),
-    /// A wait ended and the budget postponed the retry, so another wait begins.
+    /// A wait ended and the budget held the retry back, so another wait begins.
     Postponed(Wait),
     /// A circuit breaker changed to this state.
     Circuit(Circuit),
-    /// The call ended, well or not. A budget's refusal shows as the report's reason.
+    /// The call ended, well or not. The report says why.
     #[non_exhaustive]
     Stop {
         /// Why, and after how much.

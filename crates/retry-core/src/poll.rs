@@ -68,7 +68,7 @@ impl Limit {
 type Polling<'r, T, E, Op, K, O, X, F, R> =
     Call<RetrierConfig<&'r Retrier<T, E>>, Op, K, O, X, Until<F, R>>;
 
-impl<'r, T: Clock, E, P, Op: Outcome, K, O, X, R>
+impl<'r, T: Clock, E, P: Borrow<Option<Policy>>, Op: Outcome, K, O, X, R>
     Call<RetrierConfig<&'r Retrier<T, E>, P>, Op, K, O, X, R>
 {
     /// Repeats, with the policy's waits, until an `Ok` value is `done`.
@@ -90,15 +90,16 @@ impl<'r, T: Clock, E, P, Op: Outcome, K, O, X, R>
     pub fn until<F, I>(self, done: F, limit: Limit) -> Polling<'r, T, E, Op, K, O, X, F, I>
     where
         F: FnMut(&Op::Value) -> bool,
-        P: Borrow<Option<Policy>>,
         R: Unwrapped<Inner = I>,
     {
-        let policy = *self.driver.config.get_policy();
+        let policy = *self.driver.call.config.get_policy();
         let policy = match limit.0 {
             Bound::Deadline(deadline) => policy.deadline(deadline).unlimited_attempts(),
             Bound::Attempts(attempts) => policy.max_attempts(attempts),
         };
-        self.policy(policy).timed().map_form(|form| Until { done, inner: form.into_inner() })
+        self.replace_policy(policy)
+            .timed()
+            .map_form(|form| Until { done, inner: form.into_inner() })
     }
 }
 

@@ -21,7 +21,7 @@ use crate::failure::{Failure, Kind};
 use crate::report::StopReason;
 use crate::retrier::Retrier;
 use crate::retrier::config::{RetrierConfig, SamePolicy};
-use crate::state::CallState;
+use crate::state::{CallState, Phase};
 use crate::time::{Instant, secs};
 use crate::timer::Timer;
 
@@ -49,9 +49,8 @@ impl<T: Timer, E> Retrier<T, E> {
         G: FnMut(&Item) -> K,
         K: Clone,
     {
-        let mut driver =
-            Driver::new(RetrierConfig { retrier: self.no_budget(), policy: SamePolicy });
-        driver.flags.is_timed = true;
+        let mut driver = Driver::new(RetrierConfig::new(self.no_budget(), SamePolicy));
+        driver.flags.wants_details = true;
         Reconnect {
             driver,
             connecting: Running::new(Repeat::new(Resume { connect, cursor: None })),
@@ -209,17 +208,19 @@ where
             Poll::Pending => {
                 let Some(timeout) = this.options.idle_timeout else { return Poll::Pending };
                 let end = *connection.idle_until.get_or_insert_with(|| driver.now() + timeout);
-                ready!(sleep.as_mut().poll_until(driver.config.clock(), end, cx));
+                ready!(sleep.as_mut().poll_until(driver.call.config.clock(), end, cx));
                 (None, Kind::Timeout)
             }
         };
         let now = driver.now();
         if connection.has_delivered || now - connection.since >= this.options.healthy_after {
-            driver.state = CallState::new();
-            let _ = driver.state.begin_attempt(driver.config.policy().limits, Some(now));
+            driver.call.state = CallState::new();
+            let _ = driver.call.state.begin_attempt(driver.call.config.policy().limits, Some(now));
         } else {
             driver.pause(now - connection.since);
         }
+        // The attempt to connect is long over, so its timeout is not to blame.
+        driver.call.state.phase = Phase::Ready;
         sleep.clear();
         this.stream.set(None);
         *this.state = State::Disconnected;

@@ -16,7 +16,7 @@ pub enum StopReason {
     Attempts,
     /// The policy's [`worst_case`](crate::Policy::worst_case) left no room for another attempt.
     Deadline,
-    /// The [`Budget`](crate::Budget) refused a retry.
+    /// The [`Budget`](crate::Budget) held a retry back until the call's time ran out.
     Budget,
     /// The server asked for a longer wait than the policy allows.
     Hint,
@@ -126,7 +126,7 @@ impl Report {
         Duration::from_nanos(self.elapsed)
     }
 
-    /// The kind of the last failure: [`Kind::Aborted`] after a cancellation, and `None` if the
+    /// The kind of the last failure: [`Kind::Aborted`] if it was cancelled or dropped, and `None` if the
     /// last attempt did not fail.
     pub const fn kind(&self) -> Option<Kind> {
         self.kind
@@ -153,6 +153,7 @@ impl fmt::Display for Report {
             (StopReason::Succeeded, _) => f.write_str("succeeded")?,
             (StopReason::Cancelled, _) => f.write_str("cancelled")?,
             (_, None) => f.write_str("not done")?,
+            (_, Some(Kind::Aborted)) => f.write_str("dropped by its caller")?,
             (_, Some(Kind::Timeout)) => f.write_str("timed out")?,
             (_, Some(Kind::Unknown)) => f.write_str("failed")?,
             (_, Some(kind)) => write!(f, "failed ({kind})")?,
@@ -167,13 +168,16 @@ impl fmt::Display for Report {
             | StopReason::Cancelled
             | StopReason::CircuitOpen
             | StopReason::AttemptTimeout => "",
+            StopReason::Permanent if self.kind == Some(Kind::Aborted) => {
+                ": the classifier does not allow it to be repeated; see `retry_timeouts`"
+            }
             StopReason::Permanent if self.limit.is_some() => {
                 ": the classifier does not allow a retry after a timeout; see `retry_timeouts`"
             }
             StopReason::Permanent => ": a retry would not help",
             StopReason::Attempts => ": no attempts are left",
             StopReason::Deadline => ": no time is left for another attempt",
-            StopReason::Budget => ": the retry budget is spent",
+            StopReason::Budget => ": its time ran out while the retry budget held it back",
             StopReason::NotIdempotent => ": the request is not marked retryable",
             StopReason::NotReplayable => ": the request's body cannot be sent again",
             StopReason::NotResumable => ": the download cannot be resumed safely",

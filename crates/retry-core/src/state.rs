@@ -5,7 +5,8 @@
 //! as its error. Spans of time are in nanoseconds.
 
 use crate::attempt::Attempt;
-use crate::budget::{Ask, Budget, GOVERNED_RETRIES, Stake};
+use crate::budget::Budget;
+use crate::budget::hold::{Hold, Remaining, Retry, Verdict};
 use crate::failure::{Failure, Kind};
 use crate::policy::delays::Delays;
 use crate::policy::limits::{Limits, PolicyRef};
@@ -39,8 +40,7 @@ pub(crate) struct CallState {
     /// The kind of the last attempt's failure.
     last_kind: Option<Kind>,
     may_have_applied: bool,
-    stake: Stake,
-    postponed: bool,
+    pub hold: Hold,
 }
 
 impl CallState {
@@ -54,8 +54,7 @@ impl CallState {
             delays: None,
             last_kind: None,
             may_have_applied: false,
-            stake: Stake::None,
-            postponed: false,
+            hold: Hold::new(),
         }
     }
 
@@ -75,6 +74,15 @@ impl CallState {
         self.attempts = self.attempts.saturating_add(1);
         self.phase = Phase::Attempting { began: now };
         Ok(())
+    }
+
+    /// Notes when the attempt under way began, if nothing needed the time then.
+    #[inline]
+    pub fn time_attempt(&mut self, now: impl FnOnce() -> Instant) {
+        if let Phase::Attempting { began: began @ None } = &mut self.phase {
+            *began = Some(now());
+            self.started = self.started.or(*began);
+        }
     }
 
     /// Describes the attempt under way, or else the next one.
@@ -107,11 +115,17 @@ impl CallState {
 
     /// The attempt worked: the call is done, or what it polls is not ready yet.
     #[inline]
-    pub fn on_success(&mut self, budget: Option<&Budget>) {
-        if let Some(budget) = budget.filter(|budget| !budget.is_healthy()) {
-            budget.on_success(self.stake, self.after_timeout());
+    pub fn on_success(
+        &mut self,
+        limits: &Limits,
+        budget: Option<&Budget>,
+        now: impl FnOnce() -> Instant,
+    ) {
+        if let Some(budget) = budget.filter(|budget| !budget.is_full()) {
+            let now = now();
+            self.hold.on_answer(budget, limits, self.attempt_time(now), now);
         }
-        self.stake = Stake::None;
+        self.hold.retry = Retry::Free;
         self.last_kind = None;
         self.may_have_applied = true;
     }
@@ -121,13 +135,13 @@ impl CallState {
     pub fn on_failure(
         &mut self,
         failure: &Failure,
+        limits: &Limits,
         budget: Option<&Budget>,
+        now: Instant,
     ) -> Result<(), StopReason> {
-        if let Some(budget) = budget.filter(|_| self.stake == Stake::Owed && failure.is_retryable())
-        {
-            budget.collect(self.after_timeout());
+        if let Some(budget) = budget {
+            self.hold.on_failure(budget, limits, failure, self.attempt_time(now), now);
         }
-        self.stake = Stake::None;
         self.last_kind = Some(failure.kind());
         self.may_have_applied |= failure.may_have_applied();
         match failure.kind() {
@@ -142,98 +156,109 @@ impl CallState {
     #[inline]
     pub fn begin_wait(
         &mut self,
-        PolicyRef { schedule, limits }: PolicyRef<'_>,
+        policy @ PolicyRef { schedule, limits }: PolicyRef<'_>,
         hint: Option<u64>,
-        budget: Option<&Budget>,
         seed: &dyn Fn() -> u64,
         now: Instant,
     ) -> Result<u64, StopReason> {
-        let (retry, time_left) = (self.next_retry(), self.time_left(limits, now));
-        if !schedule.has_retry(retry) {
-            let is_overdue = time_left == 0 && limits.deadline != NEVER;
+        let remaining = self.remaining(policy, now);
+        if !schedule.has_retry(self.attempts) {
+            let is_overdue = remaining.time == 0 && limits.deadline != NEVER;
             return Err(if is_overdue { StopReason::Deadline } else { StopReason::Attempts });
         }
         let delays = self.delays.get_or_insert_with(|| Delays::new(seed()));
-        let mut delay = delays.draw(schedule, retry);
+        let delay = delays.draw(schedule, self.attempts);
+        let mut delay = self.hold.cut(delay, limits, remaining).ok_or(StopReason::Budget)?;
+        self.hold.waited = self.hold.waited.saturating_add(delay);
         if let Some(hint) = hint {
-            if hint > schedule.max_delay || !fits(hint, time_left) {
+            if hint > schedule.max_delay || !fits(hint, remaining.time) {
                 return Err(StopReason::Hint);
             }
-            delay = delays.after_hint(schedule, delay, hint, time_left);
+            delay = delays.after_hint(schedule, delay, hint, remaining.time);
         }
-        if !fits(delay, time_left) {
+        if !fits(delay, remaining.time) {
             return Err(StopReason::Deadline);
         }
-        let until = now.plus(delay);
-        if let Some(budget) = budget.filter(|_| retry <= GOVERNED_RETRIES) {
-            let (timed_out, newcomer) = (self.after_timeout(), retry == 1 && hint.is_none());
-            let first_delay = schedule.backoff.first;
-            if budget.refuses(&Ask { timed_out, newcomer, first_delay, now, wait_end: until }) {
-                return Err(StopReason::Budget);
-            }
-            self.stake = Stake::Unsettled;
-        }
-        self.phase = Phase::Waiting { until };
+        self.phase = Phase::Waiting { until: now.plus(delay) };
         Ok(delay)
     }
 
-    /// The wait ended. `Some` is a further wait, because the budget has postponed the retry.
+    /// Whether the budget may end the call during the wait that has just begun. If so, the caller
+    /// keeps the last outcome, or else calls [`owe_attempt`](Self::owe_attempt).
+    #[inline]
+    pub fn keeps_outcome(&self) -> bool {
+        self.hold.retry == Retry::Wanted { keeps_outcome: true }
+    }
+
+    /// The last outcome is gone, so another attempt must follow, however long it is held back.
+    pub fn owe_attempt(&mut self) {
+        if let Retry::Wanted { keeps_outcome } = &mut self.hold.retry {
+            *keeps_outcome = false;
+        }
+    }
+
+    /// The wait ended. `Some` is a further wait, because the budget holds the retry back.
     #[inline]
     pub fn on_wait_end(
         &mut self,
-        PolicyRef { schedule, limits }: PolicyRef<'_>,
+        policy: PolicyRef<'_>,
         budget: Option<&Budget>,
         now: Instant,
     ) -> Result<Option<u64>, StopReason> {
-        let (next, time_left) = (self.next_retry().saturating_add(1), self.time_left(limits, now));
-        if time_left == 0 {
-            return Err(StopReason::Deadline);
+        let remaining = self.remaining(policy, now);
+        if remaining.time == 0 {
+            let is_held = self.keeps_outcome() && self.hold.was_held;
+            return Err(if is_held { StopReason::Budget } else { StopReason::Deadline });
         }
         self.phase = Phase::Ready;
-        let after_timeout = self.after_timeout();
-        let (Some(budget), Some(delays), Stake::Unsettled) = (budget, &mut self.delays, self.stake)
-        else {
-            return Ok(None);
-        };
-        let can_postpone = next <= GOVERNED_RETRIES
-            && schedule.has_retry(next)
-            && fits(delays.ceiling(schedule, next), time_left);
-        if let Some(stake) = budget.admit(after_timeout, can_postpone) {
-            self.stake = stake;
-            return Ok(None);
+        let (Some(budget), Some(delays)) = (budget, &mut self.delays) else { return Ok(None) };
+        match self.hold.ask(budget, policy, remaining, now) {
+            Verdict::Send => Ok(None),
+            Verdict::Stop => Err(StopReason::Budget),
+            Verdict::Pause { longest, limit } => {
+                let delay = delays.spread(longest).min(limit);
+                self.hold.waited = self.hold.waited.saturating_add(delay);
+                self.phase = Phase::Waiting { until: now.plus(delay) };
+                Ok(Some(delay))
+            }
         }
-        let delay = delays.draw(schedule, next);
-        self.postponed = true;
-        self.phase = Phase::Waiting { until: now.plus(delay) };
-        Ok(Some(delay))
     }
 
-    /// The caller dropped the attempt under way. It counts as an attempt, but it is no failure, so
-    /// its wait is skipped.
+    /// The caller's own loop dropped the attempt under way. That counts as an attempt, but it is no
+    /// failure, so no wait follows.
     pub fn on_dropped_attempt(
         &mut self,
         policy: PolicyRef<'_>,
         seed: &dyn Fn() -> u64,
     ) -> Result<(), StopReason> {
-        let retry = self.next_retry();
         self.phase = Phase::Ready;
-        self.stake = Stake::None;
-        self.may_have_applied = true;
-        if !policy.schedule.has_retry(retry) {
+        self.on_cancel(true);
+        if !policy.schedule.has_retry(self.attempts) {
             return Err(StopReason::Attempts);
         }
-        self.delays.get_or_insert_with(|| Delays::new(seed())).draw(policy.schedule, retry);
+        // Each wait grows from the one before, so the skipped one is still drawn.
+        self.delays.get_or_insert_with(|| Delays::new(seed())).draw(policy.schedule, self.attempts);
         Ok(())
     }
 
-    /// The caller cancelled. `may_have_applied` is of an attempt that this cuts short.
+    /// Gives back the token of a retry that has no outcome.
+    #[inline]
+    pub fn release<'b>(&mut self, budget: impl FnOnce() -> Option<&'b Budget>) {
+        if self.hold.has_token()
+            && let Some(budget) = budget()
+        {
+            self.hold.release(budget);
+        }
+    }
+
+    /// The caller cancelled. `may_have_applied` is true if that cut an attempt short.
     #[inline]
     pub fn on_cancel(&mut self, may_have_applied: bool) {
         self.last_kind = Some(Kind::Aborted);
         self.may_have_applied |= may_have_applied;
     }
 
-    /// Keeps `time` from counting towards the worst case.
+    /// Keeps `time` from counting towards the worst case, as a stream's time connected must not.
     pub fn pause(&mut self, time: u64) {
         self.paused = self.paused.saturating_add(time);
     }
@@ -294,9 +319,15 @@ impl CallState {
         }
     }
 
-    /// The number of the schedule's next retry. A postponed call has used one up.
-    fn next_retry(&self) -> u32 {
-        self.attempts.saturating_add(self.postponed.into())
+    #[inline]
+    fn remaining(&self, policy: PolicyRef<'_>, now: Instant) -> Remaining {
+        let attempts = policy.schedule.get_max_attempts().unwrap_or(u32::MAX);
+        let retries = attempts.saturating_sub(self.attempts);
+        Remaining { retries, time: self.time_left(policy.limits, now) }
+    }
+
+    fn attempt_time(&self, now: Instant) -> u64 {
+        if let Phase::Attempting { began: Some(began) } = self.phase { now.since(began) } else { 0 }
     }
 
     fn after_timeout(&self) -> bool {

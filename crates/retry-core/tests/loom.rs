@@ -26,8 +26,7 @@ fn race<T: Send + Sync + 'static, R: 'static>(shared: &Arc<T>, run: fn(&T, bool)
 
 #[test]
 fn no_token_is_lost_or_minted() {
-    // Above half, at the edge, and below, where retries prepay.
-    for lost in [2, 4, 6] {
+    for lost in [2, 8] {
         loom::model(move || {
             let budget = Arc::new(Budget::new().refill(0.5));
             (0..lost).for_each(|_| retry_once(&budget, false));

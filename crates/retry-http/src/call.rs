@@ -82,7 +82,7 @@ pub type Describe<V, E> = fn(&Rules, &Result<V, E>) -> Option<(Failure, Option<S
 
 /// The configuration of one request. `H` is a reference or an `Arc` to an [`HttpRetrier`].
 #[derive(Debug)]
-pub struct HttpConfig<H, V, E> {
+pub struct HttpConfig<H: AsRetrier, V, E> {
     base: RetrierConfig<H>,
     describe: Describe<V, E>,
     request: RequestFacts,
@@ -102,7 +102,7 @@ impl<H: AsRetrier, V, E> HttpConfig<H, V, E> {
         policy: Option<Policy>,
     ) -> Self {
         let policy = policy.map(|own| own.or_limits(shared.as_retrier().get_policy()));
-        let base = RetrierConfig { retrier: shared, policy };
+        let base = RetrierConfig::new(shared, policy);
         Self { base, describe, request, resent: false, budget: OnceLock::new() }
     }
 }
@@ -140,6 +140,14 @@ where
         }
         let budget = self.base.retrier.budgets.get(self.request.origin)?;
         Some(self.budget.get_or_init(|| budget))
+    }
+
+    fn has_budget(&self) -> bool {
+        self.base.has_budget()
+    }
+
+    fn kept_error(&mut self) -> Option<&mut Option<E>> {
+        self.base.kept_error()
     }
 
     fn is_observed(&self) -> bool {

@@ -68,10 +68,8 @@ fn only_an_eligible_request_gets_the_retriers_schedule() {
 fn each_origins_budget_drains_and_refills_by_itself() {
     let (shared, _) = shared(Rules::standard());
     let get = |host, outcome| run(&shared, Method::GET, host, None, outcome).0.reason();
-    assert_eq!(
-        [(); 6].map(|()| get("a", Err(DOWN)))[4..],
-        [StopReason::Attempts, StopReason::Budget]
-    );
+    let reasons = [(); 7].map(|()| get("a", Err(DOWN)));
+    assert_eq!((reasons[0], reasons[6]), (StopReason::Attempts, StopReason::Budget));
     assert_eq!(get("b", Err(DOWN)), StopReason::Attempts);
     assert_eq!([(); 20].map(|()| get("a", Ok(()))), [StopReason::Succeeded; 20]);
     assert_eq!(get("a", Err(DOWN)), StopReason::Attempts);

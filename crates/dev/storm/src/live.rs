@@ -1,159 +1,78 @@
-//! The blip and the stall on real sockets, beside the simulation of the same.
-//!
-//! The server is hyper on loopback with a fixed number of workers and a FIFO queue. Like the
-//! simulated one, it still does the work of a request whose client has gone. HTTP/2 keeps the
-//! number of sockets small.
+//! A real pool of workers, through a real server's restart on loopback.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::Result;
-use http_body_util::Empty;
-use hyper::body::Bytes;
-use hyper::server::conn::http2;
+use anyhow::{Result, ensure};
+use futures_util::{StreamExt, stream};
+use hyper::Response;
+use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Response, StatusCode};
-use hyper_util::rt::{TokioExecutor, TokioIo};
-use reqwest_middleware::ClientBuilder;
-use reqwest_retry::RetryTransientMiddleware;
-use reqwest_retry::policies::ExponentialBackoff;
-use retry_core::{Policy, SplitMix64};
-use retry_reqwest::RetryMiddleware;
+use hyper_util::rt::TokioIo;
+use retry_reqwest::{ApiClient, Policy, millis, secs};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::client::{Client, Library, OURS, exponential};
-use crate::record::Record;
-use crate::results::show;
-use crate::scenario::{BLIP, Fault, STALL, Scenario, WARM_UP};
-use crate::world::{ATTEMPT_TIMEOUT, MEAN_SERVICE, simulate};
+const WORKERS: usize = 8;
+const ITEMS: usize = 10_000;
+const DOWN: Duration = secs(5);
 
-pub fn run(seed: u64) -> Result<()> {
-    println!(
-        "| Scenario, one client | Middleware | Live | Simulated | Attempts a call, live | Simulated |"
-    );
-    println!("|---|---|---|---|---|---|");
-    // The stall's two runs overlap, to fit in three minutes. Each has its own server and runtime.
-    for scenario in [BLIP, Scenario { runs: 90.0, ..STALL }] {
-        let clients = [OURS, Client { library: Library::ReqwestRetry, attempts: 4 }];
-        let runs = clients.map(|client| std::thread::spawn(move || live(scenario, client, seed)));
-        for (client, run) in clients.into_iter().zip(runs) {
-            let records = [run.join().expect("no panic")?, simulate(&scenario, client, 1, seed)];
-            let [live, simulated] =
-                records.each_ref().map(|record| show(scenario.measure, record.measure(&scenario)));
-            let [live_load, simulated_load] = records.map(|Record(seconds)| {
-                let (load, calls) =
-                    seconds.iter().fold((0, 0), |sum, s| (sum.0 + s.load, sum.1 + s.calls));
-                f64::from(load) / f64::from(calls)
-            });
-            let (name, unit) = (scenario.name, scenario.measure.unit());
-            println!(
-                "| {name}: {unit} | {} | {live} | {simulated} | {live_load:.2} | {simulated_load:.2} |",
-                client.name()
-            );
-        }
+#[tokio::main]
+pub async fn run() -> Result<()> {
+    println!("{WORKERS} workers fetch {ITEMS} items. After 1 s the server is down for {DOWN:?}.\n");
+    println!("| Policy | Budget | Items lost | Retries | Seconds |\n|---|---|---|---|---|");
+    let unlimited = Policy::new().unlimited_attempts().deadline(secs(60));
+    for (name, policy) in [("default", Policy::new()), ("unlimited, 60 s deadline", unlimited)] {
+        let without = pool(name, policy, false).await?;
+        let with = pool(name, policy, true).await?;
+        let allowed = if policy.get_deadline().is_some() { 0 } else { without + WORKERS };
+        ensure!(with <= allowed, "the budget lost {with} items, and may lose {allowed}");
     }
     Ok(())
 }
 
-struct Shared {
-    scenario: Scenario,
-    start: Instant,
-    workers: Semaphore,
-    rng: Mutex<SplitMix64>,
-    record: Mutex<Record>,
-}
-
-impl Shared {
-    fn seconds(&self) -> f64 {
-        self.start.elapsed().as_secs_f64()
-    }
-
-    fn fault_is(&self, fault: Fault) -> bool {
-        self.scenario.fault == fault
-            && (WARM_UP..WARM_UP + self.scenario.lasts).contains(&self.seconds())
-    }
-
-    async fn work(self: Arc<Self>) -> StatusCode {
-        self.record.lock().expect("no panic").at(self.seconds()).load += 1;
-        if self.fault_is(Fault::Down) {
-            return StatusCode::SERVICE_UNAVAILABLE;
-        }
-        let _worker = self.workers.acquire().await;
-        if self.fault_is(Fault::Stall) {
-            sleep_until(self.start + Duration::from_secs_f64(WARM_UP + self.scenario.lasts)).await;
-        }
-        // Tokio's timer adds a millisecond on average, which would cost a quarter of the spare capacity.
-        let service = exponential(&mut self.rng.lock().expect("no panic"), MEAN_SERVICE - 0.001);
-        sleep(service).await;
-        StatusCode::OK
-    }
-}
-
-#[tokio::main(flavor = "current_thread")]
-async fn live(scenario: Scenario, client: Client, seed: u64) -> Result<Record> {
+/// Runs the batch, and returns how many items were lost.
+async fn pool(name: &str, policy: Policy, has_budget: bool) -> Result<usize> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let url = format!("http://{}/", listener.local_addr()?);
-    let (workers, rng) = (Semaphore::new(scenario.workers), SplitMix64::new(!seed).into());
-    let shared = Arc::new(Shared {
-        scenario,
-        start: Instant::now(),
-        workers,
-        rng,
-        record: Mutex::default(),
-    });
-    tokio::spawn(serve(listener, shared.clone()));
+    let address = listener.local_addr()?;
+    let server = tokio::spawn(restart(listener, address));
+    let retries = Arc::new(AtomicU32::new(0));
+    let counter = retries.clone();
+    let builder = ApiClient::builder().policy(policy).http(|http| http.no_proxy());
+    let builder = builder.on_retry(move |_| _ = counter.fetch_add(1, Relaxed));
+    let api = if has_budget { builder } else { builder.no_budget() }.build()?;
 
-    let http = reqwest::Client::builder()
-        .no_proxy()
-        .http2_prior_knowledge()
-        .retry(reqwest::retry::never());
-    let stack = ClientBuilder::new(http.timeout(ATTEMPT_TIMEOUT).build()?);
-    let theirs = ExponentialBackoff::builder().build_with_max_retries(client.attempts - 1);
-    let http = match client.library {
-        Library::Ours => stack.with(RetryMiddleware::new(Policy::new())).build(),
-        _ => stack.with(RetryTransientMiddleware::new_with_policy(theirs)).build(),
-    };
-
-    let (mut arrivals, mut due, mut calls) =
-        (SplitMix64::new(seed), Duration::ZERO, JoinSet::new());
-    while due.as_secs_f64() < WARM_UP + scenario.runs {
-        sleep_until(shared.start + due).await;
-        let (request, shared) = (http.get(&url), shared.clone());
-        calls.spawn(async move {
-            let began = shared.seconds();
-            let succeeded =
-                request.send().await.is_ok_and(|response| response.status().is_success());
-            let (now, mut record) = (shared.seconds(), shared.record.lock().expect("no panic"));
-            record.at(began).calls += 1;
-            record.at(began).succeeded += u32::from(succeeded);
-            // In the stall, only a timeout causes a retry.
-            record.at(began).at_once +=
-                u32::from(succeeded && now - began < ATTEMPT_TIMEOUT.as_secs_f64());
-        });
-        due += exponential(&mut arrivals, 1.0 / scenario.rate);
-    }
-    calls.join_all().await;
-    Ok(shared.record.lock().expect("no panic").clone())
+    let start = Instant::now();
+    let fetches =
+        stream::iter(0..ITEMS).map(|item| api.get(format!("http://{address}/{item}")).text());
+    let results: Vec<_> = fetches.buffer_unordered(WORKERS).collect().await;
+    server.abort();
+    let lost = results.iter().filter(|result| result.is_err()).count();
+    let (budget, seconds) = (if has_budget { "yes" } else { "no" }, start.elapsed().as_secs_f64());
+    println!("| {name} | {budget} | {lost} | {} | {seconds:.1} |", retries.load(Relaxed));
+    Ok(lost)
 }
 
-async fn serve(listener: TcpListener, shared: Arc<Shared>) {
-    while let Ok((stream, _)) = listener.accept().await {
-        let _ = stream.set_nodelay(true);
-        let shared = shared.clone();
-        let service = service_fn(move |_| {
-            let work = tokio::spawn(shared.clone().work());
-            async {
-                let mut response = Response::new(Empty::<Bytes>::new());
-                *response.status_mut() = work.await.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-                Ok::<_, Infallible>(response)
-            }
+async fn restart(listener: TcpListener, address: SocketAddr) -> Result<()> {
+    let _ = timeout(secs(1), serve(listener)).await;
+    sleep(DOWN).await;
+    serve(TcpListener::bind(address).await?).await
+}
+
+/// Dropping this closes the listener and every connection.
+async fn serve(listener: TcpListener) -> Result<()> {
+    let mut connections = JoinSet::new();
+    loop {
+        let stream = TokioIo::new(listener.accept().await?.0);
+        let service = service_fn(|_| async {
+            sleep(millis(1)).await;
+            Ok::<_, Infallible>(Response::new(String::from("done")))
         });
-        let mut http = http2::Builder::new(TokioExecutor::new());
-        http.max_concurrent_streams(None).max_pending_accept_reset_streams(100_000);
-        tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
+        connections.spawn(http1::Builder::new().serve_connection(stream, service));
     }
 }

@@ -1,11 +1,11 @@
 //! Outages in invented time, against the real state machine and budget and against their peers.
 
-mod client;
+mod grid;
 mod live;
 mod plot;
-mod record;
-mod results;
-mod scenario;
+mod server;
+mod strategy;
+mod sweep;
 mod world;
 
 use std::path::PathBuf;
@@ -13,43 +13,45 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Parser;
 
-use client::{AWS, Client, NO_RETRY, OURS};
-use results::Results;
-
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask storm")]
 struct Options {
     /// Exit 1 if a target is missed
     #[arg(long)]
     check: bool,
-    /// Run the blip and the stall on real sockets instead
+    /// Run a real pool through a server's restart instead
     #[arg(long, conflicts_with = "check")]
     live: bool,
-    /// Leave out the peers that no target refers to, and the plots
+    /// Use the grid that the rules are tuned on, not the one that is reported
     #[arg(long)]
+    tuning: bool,
+    /// Run a seventh of the cells, and leave out the moved constants, the peers and the picture
+    #[arg(long, conflicts_with = "check")]
     quick: bool,
-    /// The first of five seeds. The rules were tuned on seeds under 100
-    #[arg(long, default_value_t = 1000)]
-    seed: u32,
-    /// Where the plots go
-    #[arg(long, default_value = "target/storm")]
-    plots: PathBuf,
+    /// Where the picture goes
+    #[arg(long, default_value = "target/sweep.svg")]
+    plot: PathBuf,
 }
 
 fn main() -> Result<()> {
-    let Options { check, live, quick, seed, plots } = Options::parse();
-    let seed = u64::from(seed);
+    let Options { check, live, tuning, quick, plot } = Options::parse();
     if live {
-        return live::run(seed);
+        return live::run();
     }
-    let clients = if quick { vec![OURS, NO_RETRY, AWS] } else { Client::all() };
-    let results = Results::simulate(clients, seed..seed + 5);
-    results.print();
-    let missed = results.check();
+    let cells = if tuning { grid::TUNING } else { grid::REPORT }.cells();
+    let rows = sweep::run(&Vec::from_iter(cells.into_iter().step_by(if quick { 7 } else { 1 })));
+    println!("| Target | Measured | |\n|---|---|---|");
+    let mut targets = sweep::Targets::default();
+    targets.pools(&rows);
+    targets.stalls(&rows);
+    targets.losses(&rows);
+    targets.load(&rows);
     if !quick {
-        plot::draw_all(&plots, seed)?;
-        println!("\nPlots are in {}", plots.display());
+        targets.sensitivity(&rows);
+        sweep::print_peers(&rows);
+        plot::draw(&plot, &rows)?;
     }
-    ensure!(!check || missed == 0, "{missed} targets were missed");
+    sweep::print_losses(&rows);
+    ensure!(!check || targets.missed == 0, "{} targets were missed", targets.missed);
     Ok(())
 }

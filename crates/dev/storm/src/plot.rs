@@ -1,76 +1,62 @@
-//! Goodput and load over time, as SVG.
+//! The whole sweep as one SVG, with a square for each cell.
 
 use std::path::Path;
 
 use anyhow::Result;
+use itertools::Itertools;
 use plotters::prelude::*;
 
-use crate::client::{AWS, Client, Library, NO_RETRY, OURS};
-use crate::record::Second;
-use crate::scenario::{LONG_BLIP, OUTAGE, STALL, Scenario, WARM_UP};
-use crate::world::simulate;
+use crate::grid::Traffic;
+use crate::sweep::{CLOSE, Row};
 
-/// Colours that stay apart for colour-blind readers. Ours is drawn last, on top.
-const LINES: [(Client, RGBColor); 5] = [
-    (Client { library: Library::Backon, attempts: 4 }, RGBColor(213, 94, 0)),
-    (Client { library: Library::Tower, attempts: 4 }, RGBColor(204, 121, 167)),
-    (AWS, RGBColor(230, 159, 0)),
-    (NO_RETRY, RGBColor(130, 130, 130)),
-    (OURS, RGBColor(0, 114, 178)),
+const LEFT: i32 = 110;
+const TOP: i32 = 92;
+const WIDTH: i32 = 8;
+const HEIGHT: i32 = 16;
+
+/// The lowest score of each band. The colours stay apart for colour-blind readers.
+const BANDS: [(f64, &str, RGBColor); 4] = [
+    (f64::MIN, "over 10 points better", RGBColor(0, 114, 178)),
+    (-CLOSE, "within 10 points", RGBColor(222, 230, 236)),
+    (CLOSE, "10 to 50 points worse", RGBColor(240, 180, 60)),
+    (50.0, "over 50 points worse", RGBColor(170, 50, 0)),
 ];
 
-pub fn draw_all(dir: &Path, seed: u64) -> Result<()> {
-    std::fs::create_dir_all(dir)?;
-    draw(&dir.join("stall.svg"), &Scenario { runs: 240.0, ..STALL }, seed)?;
-    draw(&dir.join("blip.svg"), &Scenario { runs: 40.0, ..LONG_BLIP }, seed)?;
-    draw(&dir.join("outage.svg"), &OUTAGE, seed)
-}
-
-fn draw(path: &Path, scenario: &Scenario, seed: u64) -> Result<()> {
-    let records = LINES.map(|(client, _)| simulate(scenario, client, 1000, seed));
-    let root = SVGBackend::new(path, (860, 560)).into_drawing_area();
+pub fn draw(path: &Path, rows: &[Row]) -> Result<()> {
+    let lines = rows.chunk_by(|a, b| a.cell.lasts == b.cell.lasts).collect_vec();
+    let size = (LEFT + lines[0].len() as i32 * WIDTH + 40, TOP + lines.len() as i32 * HEIGHT + 40);
+    let root = SVGBackend::new(path, (size.0 as u32, size.1 as u32)).into_drawing_area();
     root.fill(&WHITE)?;
-    let root =
-        root.titled(&format!("{}, 1,000 clients (simulated)", scenario.name), ("sans-serif", 22))?;
-    let (legend, panels) = root.split_vertically(28);
-    for (index, (client, colour)) in LINES.iter().rev().enumerate() {
-        let x = 85 + index as i32 * 150;
-        legend.draw(&PathElement::new([(x, 14), (x + 22, 14)], colour.stroke_width(3)))?;
-        legend.draw(&Text::new(client.name(), (x + 28, 8), ("sans-serif", 16)))?;
-    }
-    let goodput: fn(&Second) -> u32 = |second| second.goodput;
-    let load: fn(&Second) -> u32 = |second| second.load;
-    let series =
-        [("Calls that succeed, a second", goodput), ("Attempts at the server, a second", load)];
-    for (panel, (label, value)) in panels.split_evenly((2, 1)).iter().zip(series) {
-        let top = records.iter().flat_map(|record| &record.0).map(value).max().unwrap_or(1);
-        let mut chart = ChartBuilder::on(panel)
-            .margin(12)
-            .x_label_area_size(40)
-            .y_label_area_size(66)
-            .build_cartesian_2d(-WARM_UP..scenario.runs, 0..top + top / 20)?;
-        let mut mesh = chart.configure_mesh();
-        mesh.light_line_style(TRANSPARENT)
-            .bold_line_style(RGBColor(232, 232, 232))
-            .y_labels(6)
-            .label_style(("sans-serif", 14));
-        mesh.x_label_formatter(&|x| format!("{x:.0}"))
-            .x_desc("Seconds since the fault began")
-            .y_desc(label)
-            .draw()?;
-        chart.draw_series([Rectangle::new(
-            [(0.0, 0), (scenario.lasts, top + top / 20)],
-            BLACK.mix(0.07).filled(),
-        )])?;
-        for (record, (client, colour)) in records.iter().zip(LINES) {
-            let seconds = record.0.iter().take((WARM_UP + scenario.runs) as usize).enumerate();
-            let points =
-                seconds.map(|(index, second)| (index as f64 + 0.5 - WARM_UP, value(second)));
-            chart.draw_series(LineSeries::new(
-                points,
-                colour.stroke_width(if client == OURS { 3 } else { 1 }),
-            ))?;
+    let text = |text: String, at, size| root.draw(&Text::new(text, at, ("sans-serif", size)));
+    let title = "Calls lost, beside the better of never retrying and retrying with no budget";
+    text(title.into(), (LEFT, 8), 20)?;
+    let per_policy = lines[0].len() / 3;
+    let x = |column: usize| LEFT + column as i32 * WIDTH + (column / per_policy) as i32 * 12;
+    let group = |row: &Row| match row.cell.traffic {
+        Traffic::Poisson { clients: 1, .. } => "1 client".into(),
+        Traffic::Poisson { clients, .. } => format!("{clients} clients"),
+        Traffic::Pool { .. } => "pools".to_string(),
+    };
+    for (column, row) in lines[0].iter().enumerate() {
+        if column % per_policy == 0 {
+            text(format!("{:?} policy", row.cell.patience), (x(column), TOP - 44), 16)?;
         }
+        if column == 0 || group(row) != group(&lines[0][column - 1]) {
+            text(group(row), (x(column), TOP - 18), 13)?;
+        }
+    }
+    for (line, y) in lines.iter().zip((TOP..).step_by(HEIGHT as usize)) {
+        text(format!("{} {:?}", line[0].cell.fault, line[0].cell.lasts), (8, y + 2), 14)?;
+        for (column, row) in line.iter().enumerate() {
+            let band = BANDS.iter().rfind(|band| row.score() > band.0).expect("the first band");
+            let corners = [(x(column), y), (x(column) + WIDTH - 1, y + HEIGHT - 1)];
+            root.draw(&Rectangle::new(corners, band.2.filled()))?;
+        }
+    }
+    for ((_, label, colour), x) in BANDS.into_iter().zip((LEFT..).step_by(210)) {
+        let y = size.1 - 26;
+        root.draw(&Rectangle::new([(x, y), (x + 14, y + 14)], colour.filled()))?;
+        text(label.into(), (x + 20, y + 1), 15)?;
     }
     Ok(root.present()?)
 }

@@ -1,233 +1,204 @@
-//! A seeded discrete-event simulation of client processes and one server with a FIFO queue.
+//! A seeded discrete-event simulation of one cell.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
+use std::ops::Range;
 use std::time::Duration;
 
-use retry_core::{Failure, Instant, Kind, SplitMix64, Step, StopReason, millis, secs};
+use retry_core::{Failure, Instant, Kind, Machine, Policy, SplitMix64, Step, StopReason};
+use retry_core::{millis, secs};
 use slab::Slab;
 
-use crate::client::{Call, Client, Process, exponential, uniform};
-use crate::record::Record;
-use crate::scenario::{Fault, Scenario, WARM_UP};
+use crate::grid::{Cell, Fault, Traffic};
+use crate::server::{CAPACITY, Reply, Server, uniform};
+use crate::strategy::{Client, Strategy};
 
-pub const ATTEMPT_TIMEOUT: Duration = secs(1);
-pub const MEAN_SERVICE: f64 = 0.020;
-const ROUND_TRIP: Duration = millis(1);
-const ERROR: Failure = Failure::transient(Kind::Server);
+/// A pool's batch has this many items for each worker.
+const ITEMS: usize = 300;
 
-/// A call's slot, and which attempt of the whole run this is.
-type Ticket = (usize, u64);
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outcome {
+    /// Calls that failed, whenever they began.
+    pub lost: u32,
+    /// The calls that began during the fault, or a pool's whole batch.
+    pub calls: u32,
+    /// Attempts sent during the fault.
+    pub attempts: u32,
+    /// From the fault's end until no first attempt times out, if that came before the run ended.
+    pub recovery: Option<Duration>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
-    Arrival,
-    Burst,
-    StallEnd,
-    WaitEnd(usize),
-    Served(Ticket),
-    Refused(Ticket),
-    TimedOut(Ticket),
+    WaitEnd,
+    Success,
+    Error,
+    Timeout,
 }
 
-struct Active<'p> {
-    call: Call<'p>,
-    layer: usize,
-    parent: Option<usize>,
-    /// When the top-level call began, in seconds.
-    began: f64,
+struct Call<'c> {
+    machine: Machine<'c>,
+    client: &'c Client,
+    seed: u64,
     attempts: u32,
-    /// The attempt that is awaiting the server, or 0.
-    awaiting: u64,
 }
 
-struct World<'p> {
-    scenario: &'p Scenario,
-    client: Client,
-    /// By layer.
-    processes: &'p [Vec<Process>],
+struct World<'c> {
+    cell: &'c Cell,
+    strategy: Strategy<'c>,
+    policy: Policy,
+    clients: &'c [Client],
+    server: Server,
+    fault: Range<Instant>,
     now: Instant,
-    /// Arrivals have their own generator, so that every client meets the same ones.
-    arrivals: SplitMix64,
-    rng: SplitMix64,
-    events: BinaryHeap<Reverse<(Instant, Event)>>,
-    calls: Slab<Active<'p>>,
-    sent: u64,
-    queue: VecDeque<Ticket>,
-    idle_workers: usize,
-    record: Record,
+    /// Gives each call its client and seed, in the same order for every strategy.
+    seeds: SplitMix64,
+    events: BinaryHeap<Reverse<(Instant, u32, Event)>>,
+    calls: Slab<Call<'c>>,
+    /// Items of a pool's batch that no worker has taken.
+    batch: usize,
+    /// When any attempt last failed, and when the last first attempt that will time out was sent.
+    last_failure: Instant,
+    last_too_slow: Instant,
+    /// Calls that have failed once and not ended.
+    retrying: usize,
+    outcome: Outcome,
 }
 
-pub fn simulate(scenario: &Scenario, client: Client, processes: usize, seed: u64) -> Record {
-    // Tower's budget reads tokio's clock, so a paused one is kept in step with ours.
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-    runtime.expect("a runtime").block_on(async {
-        let layer = |_| (0..processes).map(|_| client.process()).collect();
-        let mut arrivals = SplitMix64::new(seed);
-        let mut world = World {
-            scenario,
-            client,
-            processes: &Vec::from_iter((0..scenario.layers).map(layer)),
-            now: Instant::ZERO,
-            rng: SplitMix64::new(arrivals.next_u64()),
-            arrivals,
-            events: BinaryHeap::new(),
-            calls: Slab::new(),
-            sent: 0,
-            queue: VecDeque::new(),
-            idle_workers: scenario.workers,
-            record: Record::default(),
-        };
-        match scenario.fault {
-            Fault::FailOnce | Fault::LoseOnce => {
-                world.after(Duration::from_secs_f64(WARM_UP), Event::Burst)
-            }
-            _ => world.after(Duration::ZERO, Event::Arrival),
+/// Tower's budget reads tokio's clock, so a paused one is kept in step with ours.
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+pub async fn simulate(cell: &Cell, strategy: Strategy<'_>) -> Outcome {
+    let (rate, warm_up, workers) = match cell.traffic {
+        // Ten seconds fill tower's window.
+        Traffic::Poisson { load, .. } => (CAPACITY * f64::from(load) / 100.0, secs(10), 0),
+        Traffic::Pool { workers } => {
+            (workers as f64 / cell.reply.as_secs_f64(), cell.reply * 10, workers)
         }
-        world.after(Duration::from_secs_f64(WARM_UP + scenario.lasts), Event::StallEnd);
-        let mut tokio_now = Instant::ZERO;
-        while let Some(Reverse((now, event))) = world.events.pop() {
-            if now - tokio_now >= millis(10) {
-                tokio::time::advance(now - std::mem::replace(&mut tokio_now, now)).await;
-            }
+    };
+    let fault = Instant::ZERO + warm_up..Instant::ZERO + warm_up + cell.lasts;
+    // Calls go on arriving for long enough to show a collapse, or a slow recovery from a stall.
+    let end = fault.end + if cell.fault == Fault::Stalled { secs(180) } else { secs(60) };
+    let clients = Vec::from_iter((0..cell.clients()).map(|_| strategy.client()));
+    let mut gaps = SplitMix64::new(!cell.seed);
+    let mut world = World {
+        cell,
+        strategy,
+        policy: strategy.policy(cell.policy),
+        clients: &clients,
+        server: Server::new(cell, fault.clone(), rate),
+        fault: fault.clone(),
+        now: Instant::ZERO,
+        seeds: SplitMix64::new(cell.seed),
+        events: BinaryHeap::new(),
+        calls: Slab::new(),
+        batch: workers * (ITEMS - 1),
+        last_failure: fault.end,
+        last_too_slow: fault.end,
+        retrying: 0,
+        outcome: Outcome::default(),
+    };
+    (0..workers).for_each(|_| world.begin());
+    let (mut arrival, mut tokio_now) = ((workers == 0).then_some(Instant::ZERO), Instant::ZERO);
+    loop {
+        let next = world.events.peek().map(|event| event.0.0);
+        if let Some(now) = arrival.filter(|&now| next.is_none_or(|next| now < next)) {
             world.now = now;
-            world.handle(event);
+            world.begin();
+            let gap = Duration::from_secs_f64(-(1.0 - uniform(&mut gaps)).ln() / rate);
+            arrival = (now < end && !world.has_settled()).then_some(now + gap);
+        } else if let Some(Reverse((now, id, event))) = world.events.pop() {
+            world.now = now;
+            world.handle(id as usize, event);
+        } else {
+            break;
         }
-        world.record
-    })
+        if matches!(clients[0], Client::Tower(_)) && world.now - tokio_now >= millis(10) {
+            tokio::time::advance(world.now - std::mem::replace(&mut tokio_now, world.now)).await;
+        }
+    }
+    let has_recovered = world.last_too_slow + secs(5) < end;
+    Outcome { recovery: has_recovered.then(|| world.last_too_slow - fault.end), ..world.outcome }
 }
 
 impl World<'_> {
-    fn seconds(&self) -> f64 {
-        (self.now - Instant::ZERO).as_secs_f64()
+    /// Whether no call can fail any more, so that the rest of the run can be skipped.
+    fn has_settled(&self) -> bool {
+        self.retrying == 0
+            && self.now > self.last_failure + secs(11)
+            && !self.server.has_queue(self.now)
     }
 
-    fn fault(&self) -> Fault {
-        let active = (WARM_UP..WARM_UP + self.scenario.lasts).contains(&self.seconds());
-        if active { self.scenario.fault } else { Fault::None }
-    }
-
-    fn after(&mut self, delay: Duration, event: Event) {
-        self.events.push(Reverse((self.now + delay, event)));
-    }
-
-    fn handle(&mut self, event: Event) {
-        match event {
-            Event::Arrival if self.seconds() >= WARM_UP + self.scenario.runs => {}
-            Event::Arrival => {
-                self.begin(None);
-                let gap = exponential(&mut self.arrivals, 1.0 / self.scenario.rate);
-                self.after(gap, Event::Arrival);
-            }
-            Event::Burst => (0..1000).for_each(|_| self.begin(None)),
-            Event::StallEnd => self.dispatch(),
-            Event::WaitEnd(id) => {
-                let step = self.calls[id].call.on_wait_end(self.now);
-                self.follow(id, step, None);
-            }
-            Event::Served(ticket) => {
-                self.idle_workers += 1;
-                self.answer(ticket, None);
-                self.dispatch();
-            }
-            Event::Refused(ticket) if self.scenario.fault == Fault::Lockout => {
-                let left = (WARM_UP + self.scenario.lasts - self.seconds()).ceil();
-                self.answer(
-                    ticket,
-                    Some(Failure::transient(Kind::Throttled).with_hint(secs(left as u64))),
-                );
-            }
-            Event::Refused(ticket) => self.answer(ticket, Some(ERROR)),
-            Event::TimedOut(ticket) => self.answer(ticket, Some(Failure::timeout())),
+    fn begin(&mut self) {
+        let is_pool = matches!(self.cell.traffic, Traffic::Pool { .. });
+        self.outcome.calls += u32::from(is_pool || self.fault.contains(&self.now));
+        let client = &self.clients[self.seeds.next_u64() as usize % self.clients.len()];
+        let seed = self.seeds.next_u64();
+        let mut machine = self.policy.start(seed, self.now);
+        if let Client::Ours(budget) = client {
+            machine = machine.budget(budget);
         }
-    }
-
-    fn begin(&mut self, parent: Option<usize>) {
-        let (layer, began) = match parent {
-            Some(parent) => (self.calls[parent].layer + 1, self.calls[parent].began),
-            None => (0, self.seconds()),
-        };
-        self.record.at(began).calls += u32::from(parent.is_none());
-        let processes = &self.processes[layer];
-        let process = &processes[self.rng.next_u64() as usize % processes.len()];
-        let call = self.client.call(process, self.rng.next_u64(), self.now);
-        let id = self.calls.insert(Active { call, layer, parent, began, attempts: 0, awaiting: 0 });
-        self.follow(id, Step::Attempt, None);
-    }
-
-    fn follow(&mut self, id: usize, step: Step, failure: Option<Failure>) {
-        match step {
-            Step::Wait(wait) => self.after(wait, Event::WaitEnd(id)),
-            Step::Attempt => {
-                self.calls[id].attempts += 1;
-                match self.calls[id].layer + 1 < self.scenario.layers {
-                    true => self.begin(Some(id)),
-                    false => self.send(id),
-                }
-            }
-            Step::Stop(reason) => {
-                let Active { parent, began, attempts, .. } = self.calls.remove(id);
-                if let Some(parent) = parent {
-                    self.conclude(parent, failure);
-                } else if reason == StopReason::Succeeded {
-                    self.record.at(began).succeeded += 1;
-                    self.record.at(began).at_once += u32::from(attempts == 1);
-                    self.record.at(self.seconds()).goodput += 1;
-                }
-            }
+        if let Strategy::Ours { keeps_errors: false, .. } = self.strategy {
+            machine = machine.drops_outcomes();
         }
+        let id = self.calls.insert(Call { machine, client, seed, attempts: 0 });
+        self.send(id);
     }
 
     fn send(&mut self, id: usize) {
-        self.sent += 1;
-        self.calls[id].awaiting = self.sent;
-        self.record.at(self.calls[id].began).attempts += 1;
-        self.record.at(self.seconds()).load += 1;
-        let (ticket, first, chance) =
-            ((id, self.sent), self.calls[id].attempts == 1, uniform(&mut self.rng));
-        let (refused, lost) = match self.fault() {
-            Fault::Errors(share) => (chance < share, false),
-            Fault::Losses(share) => (false, chance < share),
-            Fault::FailOnce => (first, false),
-            Fault::LoseOnce => (false, first),
-            Fault::Down | Fault::Lockout => (true, false),
-            Fault::Stall | Fault::None => (self.queue.len() >= self.scenario.queue_limit, false),
+        let call = &mut self.calls[id];
+        call.attempts += 1;
+        self.outcome.attempts += u32::from(self.fault.contains(&self.now));
+        let timeout = self.now + call.machine.attempt(self.now).time_left().expect("a timeout");
+        let luck = SplitMix64::new(!call.seed ^ u64::from(call.attempts));
+        let (at, event) = match self.server.receive(self.now, luck) {
+            Reply::Success(at) if at < timeout => (at, Event::Success),
+            Reply::Error(at) if at < timeout => (at, Event::Error),
+            _ => (timeout, Event::Timeout),
         };
-        if refused {
-            return self.after(ROUND_TRIP, Event::Refused(ticket));
+        if event == Event::Timeout && call.attempts == 1 {
+            self.last_too_slow = self.last_too_slow.max(self.now);
         }
-        self.after(ATTEMPT_TIMEOUT, Event::TimedOut(ticket));
-        if !lost {
-            self.queue.push_back(ticket);
-            self.dispatch();
-        }
+        self.events.push(Reverse((at, id as u32, event)));
     }
 
-    fn dispatch(&mut self) {
-        while self.idle_workers > 0 && self.fault() != Fault::Stall {
-            let Some(ticket) = self.queue.pop_front() else { return };
-            if self.is_awaited(ticket) || !self.scenario.drops_expired {
-                self.idle_workers -= 1;
-                let service = exponential(&mut self.rng, MEAN_SERVICE);
-                self.after(service, Event::Served(ticket));
+    fn handle(&mut self, id: usize, event: Event) {
+        let call = &mut self.calls[id];
+        let step = match event {
+            Event::WaitEnd => call.machine.on_wait_end(self.now),
+            Event::Success => {
+                call.client.on_success(call.attempts > 1);
+                call.machine.on_success(self.now)
+            }
+            Event::Error | Event::Timeout => {
+                let error = Failure::transient(Kind::Server);
+                let failure = if event == Event::Error { error } else { Failure::timeout() };
+                self.retrying += usize::from(call.attempts == 1);
+                self.last_failure = self.last_failure.max(self.now);
+                call.client.on_failure();
+                match call.machine.on_failure(failure, self.now) {
+                    Step::Wait(_) if !call.client.allows_retry() => Step::Stop(StopReason::Budget),
+                    step => step,
+                }
+            }
+        };
+        match step {
+            Step::Attempt => self.send(id),
+            Step::Wait(wait) => {
+                let chance = uniform(&mut SplitMix64::new(call.seed ^ u64::from(call.attempts)));
+                let spread = wait.mul_f64(self.strategy.spread());
+                let at = self.now + (wait - spread + spread.mul_f64(2.0 * chance));
+                self.events.push(Reverse((at, id as u32, Event::WaitEnd)));
+            }
+            Step::Stop(reason) => {
+                let has_failed = reason != StopReason::Succeeded;
+                self.retrying -= usize::from(has_failed || call.attempts > 1);
+                self.outcome.lost += u32::from(has_failed);
+                self.calls.remove(id);
+                if self.batch > 0 {
+                    self.batch -= 1;
+                    self.begin();
+                }
             }
         }
-    }
-
-    fn is_awaited(&self, (id, attempt): Ticket) -> bool {
-        self.calls.get(id).is_some_and(|call| call.awaiting == attempt)
-    }
-
-    fn answer(&mut self, ticket: Ticket, failure: Option<Failure>) {
-        if self.is_awaited(ticket) {
-            self.calls[ticket.0].awaiting = 0;
-            self.conclude(ticket.0, failure);
-        }
-    }
-
-    fn conclude(&mut self, id: usize, failure: Option<Failure>) {
-        let step = self.calls[id].call.on_outcome(failure, self.now);
-        self.follow(id, step, failure);
     }
 }

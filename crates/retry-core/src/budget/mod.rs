@@ -1,75 +1,58 @@
-mod streak;
+//! The state that a retrier's calls share. `hold.rs` has one call's part.
+
+pub(crate) mod hold;
+mod lull;
+pub(crate) mod tuning;
 
 use crate::atomic::Word;
 use crate::policy::setting::{InvalidSetting, invalid, valid};
 use crate::time::Instant;
-use streak::{Standing, Streak};
+use lull::Lull;
+use tuning::Tuning;
 
 /// Amounts are in thousandths of a token.
 const TOKEN: u32 = 1000;
-const TIMEOUT_COST: u32 = 2 * TOKEN;
-/// What a refusal or postponement earns, so that a drained client still probes.
-const TRICKLE: u32 = TOKEN / 50;
-
-const TRIPPED: u32 = 1 << 31;
-
-/// Only this many of a call's retries are charged or refused.
-pub(crate) const GOVERNED_RETRIES: u32 = 2;
 
 /// A shared allowance that keeps a crowd of retries from prolonging an outage.
 ///
-/// Failed retries drain it and successes refill it. It never gates a first attempt, and a lone
-/// call on a full budget gets its whole schedule. It takes no lock, and a
-/// success on a full budget writes nothing. `docs/outages.md` has the rules.
+/// It decides how many retries are sent, and never how soon a call gives up: a retry that it cannot
+/// afford is held back for as long as the call's schedule allows. It never delays a first attempt.
+/// It takes no lock, and a success on a full budget writes nothing. `docs/outages.md` has the rules.
 #[derive(Debug)]
 pub struct Budget {
-    /// The tokens missing from a full budget, and the [`TRIPPED`] bit.
-    state: Word,
-    streak: Streak,
+    /// A packed [`Balance`].
+    balance: Word,
+    lull: Lull,
     pub(crate) capacity: u32,
     pub(crate) refill: u32,
+    tuning: Tuning,
 }
 
-/// A failed call's request to retry.
-pub(crate) struct Ask {
-    pub timed_out: bool,
-    /// It is the call's first failure, and the server gave no hint.
-    pub newcomer: bool,
-    pub first_delay: u64,
-    pub now: Instant,
-    pub wait_end: Instant,
-}
-
-/// What a retry has at stake.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stake {
-    None,
-    /// It is waiting, and the budget has a say when the wait ends.
-    Unsettled,
-    /// It pays if it fails.
-    Owed,
-    /// It has paid, and is refunded if it succeeds.
-    Paid,
+#[derive(Clone, Copy)]
+struct Balance {
+    /// What is missing from a full budget, including the tokens of retries under way.
+    spent: u32,
+    /// An attempt has timed out, and the server has not answered since.
+    is_silent: bool,
+    /// There has been a fast answer or a timeout, so a slow answer suggests a queue. Otherwise the
+    /// server may always be that slow.
+    has_varied: bool,
 }
 
 impl Budget {
-    /// Ten tokens, full, with 0.3 earned by each success.
+    /// Ten tokens, full, with half of one earned by each success.
     ///
     /// Ten tokens are few enough that a fleet of a thousand clients cannot hold a server down
-    /// with them. At 0.3, a lossy network does not drain them.
+    /// with them. At a half, a server that refuses every other request does not drain them.
     pub const fn new() -> Self {
-        Self {
-            state: Word::new(),
-            streak: Streak::new(),
-            capacity: 10 * TOKEN,
-            refill: 3 * TOKEN / 10,
-        }
+        let (capacity, refill, tuning) = (10 * TOKEN, TOKEN / 2, Tuning::DEFAULT);
+        Self { balance: Word::new(), lull: Lull::new(), capacity, refill, tuning }
     }
 
     /// How many tokens a full budget holds.
     ///
     /// # Panics
-    /// Unless `tokens` is from 4, which a lone call can need, to 100,000.
+    /// Unless `tokens` is from 4 to 100,000.
     #[track_caller]
     pub const fn capacity(self, tokens: u32) -> Self {
         valid!(self.try_capacity(tokens))
@@ -114,90 +97,82 @@ impl Budget {
 
     /// A separate, full budget with the same settings.
     pub const fn fresh(&self) -> Self {
-        Self {
-            state: Word::new(),
-            streak: Streak::new(),
-            capacity: self.capacity,
-            refill: self.refill,
-        }
+        Self { balance: Word::new(), lull: Lull::new(), ..*self }
     }
 
-    /// The tokens left, for a gauge or a test.
+    /// The same with other constants, for the simulator.
+    #[doc(hidden)]
+    pub const fn tuned(&self, tuning: Tuning) -> Self {
+        Self { tuning, ..self.fresh() }
+    }
+
+    /// The tokens left, for a gauge or a test. Those that time earns are added at the next failure.
     pub fn tokens(&self) -> f64 {
-        f64::from(self.balance(self.state.get() as u32)) / f64::from(TOKEN)
+        f64::from(self.capacity - self.balance.get() as u32) / f64::from(TOKEN)
     }
 
     /// Whether a success would change nothing.
     #[inline]
-    pub(crate) fn is_healthy(&self) -> bool {
-        (self.state.get() as u32) | self.streak.failures() == 0
+    pub(crate) fn is_full(&self) -> bool {
+        self.balance.get() == 0
     }
 
-    pub(crate) fn on_success(&self, stake: Stake, after_timeout: bool) {
-        if self.is_healthy() {
-            return;
-        }
-        let earned = self.refill + if stake == Stake::Paid { cost(after_timeout) } else { 0 };
-        self.update(|state| ((state & !TRIPPED).saturating_sub(earned), ()));
-        self.streak.on_success();
-    }
-
-    /// Collects from a failed retry that had not prepaid.
-    #[inline]
-    pub(crate) fn collect(&self, after_timeout: bool) {
-        self.update(|state| (state + cost(after_timeout).min(self.balance(state)), ()));
-    }
-
-    /// Asked at a failure, while the call still holds its outcome.
-    #[inline]
-    pub(crate) fn refuses(&self, ask: &Ask) -> bool {
-        let Standing { outage, crowded } = self.streak.on_failure(ask.first_delay, ask.now);
-        let refused = self.update(|state| {
-            let short = self.balance(state) < cost(ask.timed_out);
-            match short && (ask.timed_out || outage || state & TRIPPED != 0) {
-                true => ((state | TRIPPED) - TRICKLE, true),
-                false => (state, outage && crowded && ask.newcomer),
-            }
+    /// The server answered a call, which earns back a token for each of its `retries`.
+    fn on_answer(&self, retries: u8, is_slow: bool, now: Instant) {
+        let earned = self.refill + u32::from(retries) * TOKEN;
+        let has_queue = self.update(|balance| {
+            let has_queue = is_slow && balance.has_varied;
+            let earned = if has_queue { earned * self.tuning.slow_earns / 256 } else { earned };
+            balance.spent = balance.spent.saturating_sub(earned);
+            balance.is_silent = false;
+            balance.has_varied = balance.spent > 0 && (balance.has_varied || !is_slow);
+            has_queue
         });
-        if !refused {
-            self.streak.on_wait(ask.wait_end);
+        if has_queue {
+            self.lull.interrupt(now, &self.tuning);
         }
-        refused
     }
 
-    /// Asked when a wait ends. `None` postpones the retry to the next slot of its schedule.
-    #[inline]
-    pub(crate) fn admit(&self, after_timeout: bool, can_postpone: bool) -> Option<Stake> {
-        self.update(|state| {
-            let (balance, cost) = (self.balance(state), cost(after_timeout));
-            if balance > self.capacity / 2 {
-                (state, Some(Stake::Owed))
-            } else if balance >= cost {
-                (state + cost, Some(Stake::Paid))
-            } else if can_postpone && !after_timeout {
-                (state - TRICKLE, None)
-            } else {
-                (state | TRIPPED, Some(Stake::Owed))
+    /// The server failed. Returns whether that is the first sign of trouble on a full budget.
+    fn on_failure(&self, timed_out: bool, now: Instant) -> bool {
+        let quiet_spans = self.lull.interrupt(now, &self.tuning) / self.tuning.longest_lull;
+        self.update(|balance| {
+            balance.spent = balance.spent.saturating_sub(quiet_spans * TOKEN);
+            let is_first = balance.spent == 0 && quiet_spans > 0;
+            if timed_out {
+                balance.spent = (balance.spent + self.tuning.timeout_cost).min(self.capacity);
             }
+            balance.is_silent = timed_out;
+            balance.has_varied = balance.spent > 0 && (balance.has_varied || timed_out);
+            is_first
         })
     }
 
-    fn update<R>(&self, change: impl Fn(u32) -> (u32, R)) -> R {
-        self.state.update(|word| {
-            let (state, result) = change(word as u32);
-            (state.into(), result)
+    /// Takes a token, if there is one and the server is not silent.
+    fn take_token(&self) -> bool {
+        self.update(|balance| {
+            let can_take = !balance.is_silent && balance.spent + TOKEN <= self.capacity;
+            if can_take {
+                balance.spent += TOKEN;
+            }
+            can_take
         })
     }
 
-    #[inline]
-    fn balance(&self, state: u32) -> u32 {
-        self.capacity - (state & !TRIPPED)
+    fn return_token(&self) {
+        self.update(|balance| balance.spent = balance.spent.saturating_sub(TOKEN));
     }
-}
 
-#[inline]
-fn cost(after_timeout: bool) -> u32 {
-    if after_timeout { TIMEOUT_COST } else { TOKEN }
+    fn update<R>(&self, change: impl Fn(&mut Balance) -> R) -> R {
+        self.balance.update(|word| {
+            let bit = |index: u32| word >> index & 1 == 1;
+            let mut balance =
+                Balance { spent: word as u32, is_silent: bit(32), has_varied: bit(33) };
+            let result = change(&mut balance);
+            let flags = u64::from(balance.is_silent) | u64::from(balance.has_varied) << 1;
+            (flags << 32 | u64::from(balance.spent), result)
+        })
+    }
 }
 
 impl Default for Budget {
@@ -209,7 +184,7 @@ impl Default for Budget {
 #[cfg(feature = "defmt")]
 impl defmt::Format for Budget {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let left = self.balance(self.state.get() as u32) / TOKEN;
+        let left = (self.capacity - self.balance.get() as u32) / TOKEN;
         defmt::write!(f, "Budget({} of {} tokens)", left, self.capacity / TOKEN);
     }
 }

@@ -90,8 +90,10 @@ where
     where
         R: ResultForm<T, E>,
     {
-        let Self { driver, operation, cancel } = self;
-        let waker = driver.config.clock().0.waker();
+        let Self { mut driver, operation, cancel } = self;
+        // An attempt is never pending, which is when the loop would time it for the budget.
+        driver.flags.wants_details |= driver.call.config.has_budget();
+        let waker = driver.call.config.clock().0.waker();
         let mut call = pin!(Call { driver, operation: Running::new(operation), cancel });
         loop {
             if let Poll::Ready(output) = call.as_mut().poll(&mut Context::from_waker(&waker)) {

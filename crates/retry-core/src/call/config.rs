@@ -37,6 +37,18 @@ pub trait Config {
         self.budget()
     }
 
+    /// Whether there is a budget, made or not. It needs to know how long each attempt takes.
+    #[inline]
+    fn has_budget(&self) -> bool {
+        false
+    }
+
+    /// Where the call keeps its last error while a budget holds it back.
+    #[inline]
+    fn kept_error(&mut self) -> Option<&mut Option<Self::Error>> {
+        None
+    }
+
     /// Whether [`observe`](Self::observe) wants every event. If not, it may get only those of
     /// failures, and a first attempt that succeeds need not read the clock.
     #[inline]

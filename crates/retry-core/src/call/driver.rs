@@ -1,6 +1,7 @@
 //! The steps of a call. Each asks [`CallState`] for a decision, with the policy, the budget and
 //! the time filled in, and tells the observers. `future.rs` has the loop that takes them.
 
+use core::ops::ControlFlow::{self, Break, Continue};
 use core::time::Duration;
 
 use super::config::Config;
@@ -15,45 +16,63 @@ use crate::state::{CallState, Phase};
 use crate::time::{Instant, nanos};
 use crate::timer::Clock;
 
-/// A call without its operation: the configuration, classifiers, observers, form of result and state.
+/// A call without its operation.
 #[derive(Debug)]
-pub struct Driver<C, K = (), O = (), R = ByFrom> {
-    pub(crate) config: C,
+pub struct Driver<C: Config, K = (), O = (), R = ByFrom> {
+    pub(crate) call: CallGuard<C>,
+    /// `K`: the call's own classifiers.
     pub(crate) classifier: K,
+    /// `O`: the call's own observers.
     pub(crate) observer: O,
+    /// `R`: turns the way that the call ended into the result that its caller asked for. By default,
+    /// a timeout or a cancellation becomes the caller's error by `From`.
     pub(crate) form: R,
     pub(crate) flags: Flags,
-    pub(crate) state: CallState,
+}
+
+/// A call's configuration and state. Dropping it gives back any token that the call holds.
+#[derive(Debug)]
+pub(crate) struct CallGuard<C: Config> {
+    pub config: C,
+    pub state: CallState,
+}
+
+impl<C: Config> CallGuard<C> {
+    #[inline]
+    pub fn release(&mut self) {
+        self.state.release(|| self.config.existing_budget());
+    }
+}
+
+impl<C: Config> Drop for CallGuard<C> {
+    #[inline]
+    fn drop(&mut self) {
+        self.release();
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Flags {
-    /// An option of the call needs its elapsed time.
-    pub is_timed: bool,
+    /// An option of the call needs every event and the elapsed time, even of a first success.
+    pub wants_details: bool,
     pub retries_timeouts: bool,
 }
 
-impl<C> Driver<C> {
+impl<C: Config> Driver<C> {
     /// A call that has not begun.
     #[inline]
     pub(crate) fn new(config: C) -> Self {
-        let (flags, state) = (Flags::default(), CallState::new());
-        Self { config, classifier: (), observer: (), form: ByFrom, flags, state }
+        let call = CallGuard { config, state: CallState::new() };
+        Self { call, classifier: (), observer: (), form: ByFrom, flags: Flags::default() }
     }
 }
 
 impl<C: Config, F: FnMut(&Retrying<'_, C::Error>)> Driver<C, (), OnRetry<F>> {
-    /// A call whose steps a front end takes by itself, and whose report has the elapsed time.
+    /// A call whose steps another crate takes by itself, and whose report has the elapsed time.
     pub fn timed(config: C, on_retry: F) -> Self {
-        let flags = Flags { is_timed: true, ..Flags::default() };
-        Self {
-            config,
-            classifier: (),
-            observer: OnRetry(on_retry),
-            form: ByFrom,
-            flags,
-            state: CallState::new(),
-        }
+        let Driver { call, flags, .. } = Driver::new(config);
+        let flags = Flags { wants_details: true, ..flags };
+        Self { call, classifier: (), observer: OnRetry(on_retry), form: ByFrom, flags }
     }
 }
 
@@ -62,17 +81,17 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     #[inline]
     pub fn begin_attempt(&mut self) -> Result<Attempt, StopReason> {
         // Reading the clock costs more than all the rest of a call that succeeds at once.
-        let needs_time = self.is_timed() || self.config.policy().limits.any();
+        let needs_time = self.wants_details() || self.call.config.policy().limits.any();
         self.begin_attempt_at(needs_time.then(|| self.now()))
     }
 
     /// The same, for an attempt that began at `now`.
     #[inline]
     pub fn begin_attempt_at(&mut self, now: Option<Instant>) -> Result<Attempt, StopReason> {
-        let limits = self.config.policy().limits;
-        self.state.begin_attempt(limits, now)?;
-        let attempt = self.state.attempt(limits, now);
-        if self.is_timed() {
+        let limits = self.call.config.policy().limits;
+        self.call.state.begin_attempt(limits, now)?;
+        let attempt = self.call.state.attempt(limits, now);
+        if self.wants_details() {
             self.emit(&Event::Attempt { number: attempt.number() });
         }
         Ok(attempt)
@@ -86,24 +105,26 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         C: Classifier<T, E>,
         K: Classifier<T, E>,
     {
-        let failure = self.config.classify(outcome, default_failure(outcome));
+        let failure = self.call.config.classify(outcome, default_failure(outcome));
         let failure = self.classifier.classify(outcome, failure)?;
         let Err(error) = outcome else { return Some(failure) };
         let allowed =
-            self.classifier.allows_retry(error).or_else(|| self.config.allows_retry(error));
+            self.classifier.allows_retry(error).or_else(|| self.call.config.allows_retry(error));
         Some(allowed.map_or(failure, |allowed| failure.retryable(allowed)))
     }
 
-    /// Returns the failure that our own timeout is. The classifiers judge it as the caller's error.
-    /// If that error cannot be made, they have not agreed to a retry.
+    /// Returns the failure that our own timeout is. With no classifier to ask, it is retried.
+    /// Otherwise they judge it as the caller's error, and if that cannot be made it is not retried.
     pub(crate) fn classify_timeout<T>(&mut self) -> Failure
     where
         C: Classifier<T, E>,
         K: Classifier<T, E>,
         R: ResultForm<T, E>,
     {
-        let is_judged = self.config.judges_timeouts() || self.classifier.judges_timeouts();
-        if !is_judged || self.flags.retries_timeouts || self.config.retries_timeouts() {
+        let config = &self.call.config;
+        let has_classifier = self.classifier.judges_timeouts()
+            || (config.judges_timeouts() && !config.retries_timeouts());
+        if !has_classifier || self.flags.retries_timeouts {
             return Failure::timeout();
         }
         let report = self.report(StopReason::AttemptTimeout, None);
@@ -118,14 +139,16 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     /// The attempt worked.
     #[inline]
     pub fn on_success(&mut self) {
-        self.state.on_success(self.config.existing_budget());
+        let CallGuard { config, state } = &mut self.call;
+        state
+            .on_success(config.policy().limits, config.existing_budget(), || config.clock().time());
     }
 
     /// The attempt worked, but what it polls is not ready. Begins a wait, or stops the call.
     pub(crate) fn on_not_yet(&mut self) -> Result<(), StopReason> {
-        let (config, now) = (&self.config, self.now());
-        let delay = self.state.begin_wait(config.policy(), None, None, &|| config.seed(), now)?;
-        self.emit(&Event::NotYet(Wait { attempt: self.state.attempts, delay }));
+        let (config, now) = (&self.call.config, self.now());
+        let delay = self.call.state.begin_wait(config.policy(), None, &|| config.seed(), now)?;
+        self.emit(&Event::NotYet(Wait { attempt: self.call.state.attempts, delay }));
         Ok(())
     }
 
@@ -136,43 +159,66 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         error: Option<&E>,
         can_retry: Result<(), StopReason>,
     ) -> Result<(), StopReason> {
-        let attempt = self.state.attempts;
+        let attempt = self.call.state.attempts;
         if failure.kind() != Kind::Aborted {
             self.emit(&Event::Failure { attempt, failure, error });
         }
-        let config = &self.config;
-        self.state.on_failure(&failure, config.existing_budget())?;
+        let CallGuard { config, state } = &mut self.call;
+        let (policy, now) = (config.policy(), config.clock().time());
+        let budget =
+            if failure.is_retryable() { config.budget() } else { config.existing_budget() };
+        state.on_failure(&failure, policy.limits, budget, now)?;
         can_retry?;
-        let (policy, budget, now) = (config.policy(), config.budget(), self.now());
-        let delay = self.state.begin_wait(policy, failure.hint, budget, &|| config.seed(), now)?;
+        let delay = state.begin_wait(policy, failure.hint, &|| config.seed(), now)?;
         self.emit(&Event::Retry(Retrying { wait: Wait { attempt, delay }, failure, error }));
         Ok(())
     }
 
+    /// Drops the outcome that a wait supersedes, unless it is an error that the call may yet return.
+    #[inline]
+    pub(crate) fn keep_or_drop<T>(&mut self, outcome: Option<Result<T, E>>) {
+        let CallGuard { config, state } = &mut self.call;
+        match (outcome, config.kept_error().filter(|_| state.keeps_outcome())) {
+            (Some(Err(error)), Some(kept)) => *kept = Some(error),
+            // A timeout has no outcome to lose.
+            (None, _) => {}
+            _ => state.owe_attempt(),
+        }
+    }
+
     /// When the wait under way ends, if there is one.
     pub fn wait_end(&self) -> Option<Instant> {
-        if let Phase::Waiting { until } = self.state.phase { Some(until) } else { None }
+        if let Phase::Waiting { until } = self.call.state.phase { Some(until) } else { None }
     }
 
     /// The wait ended. The next attempt is then due, unless the budget has begun another wait.
-    pub fn on_wait_end(&mut self) -> Result<(), StopReason> {
-        let (config, now) = (&self.config, self.now());
-        if let Some(delay) =
-            self.state.on_wait_end(config.policy(), config.existing_budget(), now)?
-        {
-            self.emit(&Event::Postponed(Wait { attempt: self.state.attempts, delay }));
+    pub fn on_wait_end<T>(&mut self) -> ControlFlow<Ended<T, E>> {
+        let CallGuard { config, state } = &mut self.call;
+        let (attempt, now) = (state.attempts, config.clock().time());
+        match state.on_wait_end(config.policy(), config.existing_budget(), now) {
+            Ok(Some(delay)) => self.emit(&Event::Postponed(Wait { attempt, delay })),
+            Ok(None) => drop(self.take_kept_error()),
+            Err(reason) => {
+                let outcome = self.take_kept_error().map(Err);
+                return Break(self.stop(outcome, reason, None));
+            }
         }
-        Ok(())
+        Continue(())
+    }
+
+    fn take_kept_error(&mut self) -> Option<E> {
+        self.call.config.kept_error()?.take()
     }
 
     /// Keeps `time` from counting towards the worst case.
     pub fn pause(&mut self, time: Duration) {
-        self.state.pause(nanos(time));
+        self.call.state.pause(nanos(time));
     }
 
-    /// Ends the call because the caller cancelled. `may_have_applied` is of an attempt cut short.
+    /// Ends the call because the caller cancelled. `may_have_applied` is true if that cut an attempt short.
     pub fn cancel<T>(&mut self, may_have_applied: bool) -> Ended<T, E> {
-        self.state.on_cancel(may_have_applied);
+        self.call.state.on_cancel(may_have_applied);
+        self.take_kept_error();
         self.stop(None, StopReason::Cancelled, None)
     }
 
@@ -184,12 +230,13 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         reason: StopReason,
         failure: Option<Failure>,
     ) -> Ended<T, E> {
+        self.call.release();
         let hint = failure.and_then(|failure| failure.hint);
-        if !self.is_timed() && outcome.is_some() {
+        if !self.wants_details() && outcome.is_some() {
             // Nothing will read the elapsed time.
             return Ended {
                 outcome,
-                report: self.state.report(self.config.policy(), reason, hint, None),
+                report: self.call.state.report(self.call.config.policy(), reason, hint, None),
             };
         }
         let report = self.report(reason, hint);
@@ -198,22 +245,22 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     }
 
     fn report(&self, reason: StopReason, hint: Option<u64>) -> Report {
-        self.state.report(self.config.policy(), reason, hint, Some(self.now()))
+        self.call.state.report(self.call.config.policy(), reason, hint, Some(self.now()))
     }
 
     #[inline]
-    fn is_timed(&self) -> bool {
-        self.flags.is_timed || self.config.is_observed()
+    fn wants_details(&self) -> bool {
+        self.flags.wants_details || self.call.config.is_observed()
     }
 
     #[inline]
     pub(crate) fn now(&self) -> Instant {
-        self.config.clock().time()
+        self.call.config.clock().time()
     }
 
     #[inline]
     fn emit(&mut self, event: &Event<'_, E>) {
-        self.config.observe(event);
+        self.call.config.observe(event);
         self.observer.on_event(event);
     }
 }

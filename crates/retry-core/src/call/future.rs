@@ -1,4 +1,4 @@
-//! The one loop: attempt, classify, wait. Every front end on every runtime polls this.
+//! The one loop: attempt, classify, wait. Every kind of call on every runtime polls this.
 
 use core::ops::ControlFlow::{self, Break, Continue};
 use core::pin::Pin;
@@ -6,7 +6,7 @@ use core::task::{Context, Poll, ready};
 
 use super::Call;
 use super::config::Config;
-use super::driver::{Driver, error_of};
+use super::driver::{CallGuard, Driver, error_of};
 use super::operation::{Operation, Outcome};
 use super::result::{Ended, ResultForm};
 use super::signals::Sleep;
@@ -18,7 +18,7 @@ use crate::state::Phase;
 use crate::timer::Clock;
 
 pin_project_lite::pin_project! {
-    /// An operation beside the timer slot that serves it.
+    /// An operation, and the one sleep that serves for its timeouts and its waits in turn.
     #[derive(Debug)]
     #[project = RunningParts]
     pub struct Running<Op, S> {
@@ -50,6 +50,7 @@ impl<Op: Outcome, S> Outcome for Running<Op, S> {
 /// The sleep of the timer in the configuration `C`.
 pub type SleepOf<C> = <<C as Config>::Clock as Clock>::Sleep;
 
+/// `X` is the signal that cancels the call. [`Driver`] explains the other parameters.
 impl<C, Op, K, O, X, R> Future for Call<C, Running<Op, SleepOf<C>>, K, O, X, R>
 where
     C: Config<Error = Op::Error> + Classifier<Op::Value, Op::Error>,
@@ -127,7 +128,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         cx: &mut Context<'_>,
     ) -> Poll<ControlFlow<Ended<T, E>, Option<Result<T, E>>>> {
         let (mut operation, mut sleep) = running.parts();
-        if self.state.phase == Phase::Ready {
+        if self.call.state.phase == Phase::Ready {
             if cancel.as_mut().poll(cx).is_ready() {
                 return Poll::Ready(Break(self.cancel(false)));
             }
@@ -140,10 +141,15 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             Poll::Ready(outcome) => Continue(Some(outcome)),
             Poll::Pending if cancel.poll(cx).is_ready() => Break(self.cancel(true)),
             Poll::Pending => {
-                let Some(timeout) = self.state.timeout(self.config.policy().limits) else {
+                let CallGuard { config, state } = &mut self.call;
+                if config.has_budget() {
+                    state.time_attempt(|| config.clock().time());
+                }
+                let Some(timeout) = state.timeout(config.policy().limits) else {
                     return Poll::Pending;
                 };
-                ready!(sleep.as_mut().poll_until(self.config.clock(), timeout, cx));
+                ready!(sleep.as_mut().poll_until(config.clock(), timeout, cx));
+                // An error response whose body is still arriving is an outcome already.
                 Continue(operation.as_mut().on_timeout())
             }
         };
@@ -152,7 +158,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         Poll::Ready(polled)
     }
 
-    /// Ends the call, or begins a wait if it is polling and the value is not the last.
+    /// Ends the call, or begins a wait if the value is not yet the one that `until` wants.
     #[inline]
     fn after_success<T>(&mut self, outcome: Option<Result<T, E>>) -> ControlFlow<Ended<T, E>>
     where
@@ -169,7 +175,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         Break(self.stop(outcome, reason, None))
     }
 
-    /// Ends the call with `outcome`, or drops that and begins a wait.
+    /// Ends the call with `outcome`, or begins a wait.
     pub fn after_failure<T>(
         &mut self,
         outcome: Option<Result<T, E>>,
@@ -177,7 +183,10 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         can_retry: Result<(), StopReason>,
     ) -> ControlFlow<Ended<T, E>> {
         match self.on_failure(failure, error_of(&outcome), can_retry) {
-            Ok(()) => Continue(()),
+            Ok(()) => {
+                self.keep_or_drop(outcome);
+                Continue(())
+            }
             Err(reason) => Break(self.stop(outcome, reason, Some(failure))),
         }
     }
@@ -194,9 +203,9 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
                 sleep.clear();
                 return Poll::Ready(Break(self.cancel(false)));
             }
-            ready!(sleep.as_mut().poll_wait(self.config.clock(), end, cx));
-            if let Err(reason) = self.on_wait_end() {
-                return Poll::Ready(Break(self.stop(None, reason, None)));
+            ready!(sleep.as_mut().poll_wait(self.call.config.clock(), end, cx));
+            if let Break(ended) = self.on_wait_end() {
+                return Poll::Ready(Break(ended));
             }
         }
         Poll::Ready(Continue(()))

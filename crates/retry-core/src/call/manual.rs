@@ -7,13 +7,14 @@ use core::task::{Context, Poll, ready};
 
 use super::Call;
 use super::config::Config;
-use super::driver::Driver;
+use super::driver::{CallGuard, Driver};
 use super::future::{Running, SleepOf};
 use super::operation::{Manual, Operation, Single};
 use super::result::ResultForm;
 use crate::attempt::Attempt;
 use crate::classifier::Classifier;
 use crate::observer::CallObserver;
+use crate::report::StopReason;
 use crate::state::{CallState, Phase};
 
 impl<C: Config, T> Call<C, Manual<T, C::Error>> {
@@ -30,7 +31,8 @@ impl<C: Config<Error = E>, T, E, K, O: CallObserver<E>, X, R> Call<C, Manual<T, 
     /// Runs `future` as the next attempt, and then the wait if one follows.
     ///
     /// `Some` is the call's result, after which this value begins a new call. `None` asks for
-    /// another attempt. An attempt that you drop, as `select!` does, counts towards `max_attempts`.
+    /// another attempt. An attempt that you drop, as `select!` does, counts towards `max_attempts`,
+    /// and your classifiers judge it as they would a timeout.
     /// A signal for `cancel_on` must be `Unpin` here, so wrap it in `pin!`.
     #[inline]
     pub fn attempt<Fut>(&mut self, future: Fut) -> impl Future<Output = Option<R::Output>>
@@ -55,15 +57,31 @@ impl<C: Config<Error = E>, T, E, K, O: CallObserver<E>, X, R> Call<C, Manual<T, 
         X: Future + Unpin,
         R: ResultForm<T, E>,
     {
-        let follows_drop = matches!(self.driver.state.phase, Phase::Attempting { .. });
+        let follows_drop = matches!(self.driver.call.state.phase, Phase::Attempting { .. });
         let Self { driver, cancel, .. } = self;
         Round { driver, cancel, follows_drop, running: Running::new(operation) }
     }
 
     /// Describes the attempt that [`attempt`](Self::attempt) will make next.
     pub fn next_attempt(&self) -> Attempt {
-        let limits = self.driver.config.policy().limits;
-        self.driver.state.next_attempt(limits, limits.any().then(|| self.driver.now()))
+        let limits = self.driver.call.config.policy().limits;
+        self.driver.call.state.next_attempt(limits, limits.any().then(|| self.driver.now()))
+    }
+}
+
+impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
+    /// A dropped attempt may have been applied, so it is repeated only if a timeout would be.
+    fn on_dropped_attempt<T>(&mut self) -> Result<(), StopReason>
+    where
+        C: Classifier<T, E>,
+        K: Classifier<T, E>,
+        R: ResultForm<T, E>,
+    {
+        self.call.release();
+        let is_repeatable = self.classify_timeout::<T>().is_retryable();
+        let CallGuard { config, state } = &mut self.call;
+        state.on_dropped_attempt(config.policy(), &|| config.seed())?;
+        if is_repeatable { Ok(()) } else { Err(StopReason::Permanent) }
     }
 }
 
@@ -93,9 +111,8 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let driver = &mut **this.driver;
-        let Driver { config, state, .. } = driver;
         let ended = if core::mem::take(this.follows_drop)
-            && let Err(reason) = state.on_dropped_attempt(config.policy(), &|| config.seed())
+            && let Err(reason) = driver.on_dropped_attempt::<Op::Value>()
         {
             driver.stop(None, reason, None)
         } else {
@@ -104,7 +121,7 @@ where
                 Break(ended) => ended,
             }
         };
-        driver.state = CallState::new();
+        driver.call.state = CallState::new();
         Poll::Ready(Some(driver.form.finish(ended)))
     }
 }

@@ -21,7 +21,7 @@ use crate::failure::Failure;
 use crate::observer::{Observe, Observer, OnRetry, Retrying};
 use crate::policy::schedule::Schedule;
 use crate::seed::Seed;
-use crate::timer::Timer;
+use crate::timer::{Clock, Timer};
 use config::{Config, OneOff};
 use driver::Driver;
 use future::{Running, SleepOf};
@@ -38,7 +38,7 @@ pin_project_lite::pin_project! {
     /// Its parameters are inferred: the configuration, the operation, the classifiers, the
     /// observers, the signal that cancels it, and the form of its result.
     #[must_use = "a call does nothing until you `.await` it, or `.wait()` for a blocking one"]
-    pub struct Call<C, Op, K = (), O = (), X = Pending<()>, R = ByFrom> {
+    pub struct Call<C: Config, Op, K = (), O = (), X = Pending<()>, R = ByFrom> {
         pub(crate) driver: Driver<C, K, O, R>,
         #[pin]
         pub(crate) operation: Op,
@@ -80,14 +80,14 @@ impl<C: Config, Op: Operation> Call<C, Running<Op, SleepOf<C>>> {
     }
 }
 
-impl<C, Op> Call<C, Op> {
+impl<C: Config, Op> Call<C, Op> {
     #[inline]
     pub(crate) fn from_parts(config: C, operation: Op) -> Self {
         Self { driver: Driver::new(config), operation, cancel: pending() }
     }
 }
 
-impl<T, E, Op> Call<OneOff<T, E>, Op, (), (), Pending<()>, Uninterrupted> {
+impl<T: Clock, E, Op> Call<OneOff<T, E>, Op, (), (), Pending<()>, Uninterrupted> {
     #[inline]
     fn one_off(timer: T, seed: Seed, operation: Op) -> Self {
         Call::from_parts(OneOff::new(timer, seed), operation).map_form(|_| Uninterrupted(()))
@@ -95,24 +95,24 @@ impl<T, E, Op> Call<OneOff<T, E>, Op, (), (), Pending<()>, Uninterrupted> {
 }
 
 /// Options of `retry(op)` alone.
-impl<T, E, Op, K, O, X, R> Call<OneOff<T, E>, Op, K, O, X, R> {
+impl<T: Clock, E, Op, K, O, X, R> Call<OneOff<T, E>, Op, K, O, X, R> {
     /// Replaces the default schedule. For time limits, use a [`Retrier`](crate::Retrier).
     #[inline]
     pub fn schedule(mut self, schedule: Schedule) -> Self {
-        self.driver.config.schedule = schedule;
+        self.driver.call.config.schedule = schedule;
         self
     }
 
     /// Fixes the jitter, so that the waits repeat exactly.
     #[inline]
     pub fn seed(mut self, seed: u64) -> Self {
-        self.driver.config.seed = Seed::Fixed(seed);
+        self.driver.call.config.seed = Seed::Fixed(seed);
         self
     }
 }
 
 /// Options of a call that can be interrupted, which `retry(op)` cannot.
-impl<C, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
+impl<C: Config, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
     /// Makes the caller's error from a timeout or cancellation, in place of `From<Interrupted>`.
     ///
     /// If the call has a classifier, `convert` also makes the error that it judges at each timeout.
@@ -136,7 +136,7 @@ impl<C, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
     }
 }
 
-impl<C, Op, K, O, R> Call<C, Op, K, O, Pending<()>, R> {
+impl<C: Config, Op, K, O, R> Call<C, Op, K, O, Pending<()>, R> {
     /// Ends the call as soon as `signal` is ready, during an attempt or a wait.
     ///
     /// Any future will do, such as `token.cancelled()` or `signal.wait()`. If it is ready at the
@@ -152,7 +152,7 @@ impl<C, Op, K, O, R> Call<C, Op, K, O, Pending<()>, R> {
 }
 
 /// Options of every call. A classifier given here has the last word over the retrier's.
-impl<C, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
+impl<C: Config, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
     /// Retries an error only if `retryable` says so. Without a classifier, every error is retried.
     ///
     /// It overrules `classify` in either order. If there are several, all must agree.
@@ -197,9 +197,7 @@ impl<C, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
     where
         F: FnMut(&Retrying<'_, Op::Error>),
     {
-        self.map(|(config, classifier, earlier, form)| {
-            (config, classifier, (earlier, OnRetry(callback)), form)
-        })
+        self.map(|(classifier, earlier, form)| (classifier, (earlier, OnRetry(callback)), form))
     }
 
     /// Adds an observer of every [`Event`](crate::Event).
@@ -208,9 +206,8 @@ impl<C, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
     where
         N: Observer<Op::Error>,
     {
-        self.timed().map(|(config, classifier, earlier, form)| {
-            (config, classifier, (earlier, Observe(observer)), form)
-        })
+        self.timed()
+            .map(|(classifier, earlier, form)| (classifier, (earlier, Observe(observer)), form))
     }
 
     /// Wraps any failure in [`Failed`](crate::Failed), which says why the call stopped.
@@ -232,50 +229,48 @@ impl<C, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
     }
 }
 
-impl<C, Op, K, O, X, R> Call<C, Op, K, O, X, R> {
+impl<C: Config, Op, K, O, X, R> Call<C, Op, K, O, X, R> {
     /// Adds a classifier after those that the call has.
     #[inline]
     pub(crate) fn classifier<N>(self, next: N) -> Call<C, Op, (K, N), O, X, R> {
-        self.map(|(config, earlier, observer, form)| (config, (earlier, next), observer, form))
+        self.map(|(earlier, observer, form)| ((earlier, next), observer, form))
     }
 
     /// Makes the call note when it starts, for an option that reports the elapsed time.
     #[inline]
     pub(crate) fn timed(mut self) -> Self {
-        self.driver.flags.is_timed = true;
+        self.driver.flags.wants_details = true;
         self
     }
 
     #[inline]
     pub(crate) fn map_form<R2>(self, change: impl FnOnce(R) -> R2) -> Call<C, Op, K, O, X, R2> {
-        self.map(|(config, classifier, observer, form)| {
-            (config, classifier, observer, change(form))
-        })
+        self.map(|(classifier, observer, form)| (classifier, observer, change(form)))
     }
 
     #[inline]
-    pub(crate) fn map<C2, K2, O2, R2>(
+    fn map<K2, O2, R2>(
         self,
-        change: impl FnOnce((C, K, O, R)) -> (C2, K2, O2, R2),
-    ) -> Call<C2, Op, K2, O2, X, R2> {
-        let Driver { config, classifier, observer, form, flags, state } = self.driver;
-        let (config, classifier, observer, form) = change((config, classifier, observer, form));
-        let driver = Driver { config, classifier, observer, form, flags, state };
+        change: impl FnOnce((K, O, R)) -> (K2, O2, R2),
+    ) -> Call<C, Op, K2, O2, X, R2> {
+        let Driver { call, classifier, observer, form, flags } = self.driver;
+        let (classifier, observer, form) = change((classifier, observer, form));
+        let driver = Driver { call, classifier, observer, form, flags };
         Call { driver, operation: self.operation, cancel: self.cancel }
     }
 }
 
-impl<C, Op, K, O, X, R> fmt::Debug for Call<C, Op, K, O, X, R> {
+impl<C: Config, Op, K, O, X, R> fmt::Debug for Call<C, Op, K, O, X, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Call")
-            .field("attempts", &self.driver.state.attempts)
+            .field("attempts", &self.driver.call.state.attempts)
             .finish_non_exhaustive()
     }
 }
 
 #[cfg(feature = "defmt")]
-impl<C, Op, K, O, X, R> defmt::Format for Call<C, Op, K, O, X, R> {
+impl<C: Config, Op, K, O, X, R> defmt::Format for Call<C, Op, K, O, X, R> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "Call(attempt {})", self.driver.state.attempts);
+        defmt::write!(f, "Call(attempt {})", self.driver.call.state.attempts);
     }
 }

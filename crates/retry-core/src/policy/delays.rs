@@ -14,19 +14,20 @@ impl Delays {
         Self { rng: SplitMix64::new(seed), previous: 0 }
     }
 
-    /// The longest that the wait before retry number `retry` can be.
-    pub fn ceiling(&self, schedule: &Schedule, retry: u32) -> u64 {
-        schedule.ceiling(self.previous, retry)
-    }
-
     /// Draws the wait before retry number `retry`. Retries count from 1, and must be drawn in order.
     #[inline]
     pub fn draw(&mut self, schedule: &Schedule, retry: u32) -> u64 {
-        let ceiling = self.ceiling(schedule, retry);
+        let ceiling = schedule.ceiling(self.previous, retry);
         let (shortest, longest) = schedule.range(ceiling);
         let delay = shortest + self.rng.up_to(longest - shortest);
         self.previous = if schedule.jitter == Jitter::Decorrelated { delay } else { ceiling };
         delay
+    }
+
+    /// Draws from the upper half of `longest`, whatever the schedule's jitter, so that held calls
+    /// do not wake together.
+    pub fn spread(&mut self, longest: u64) -> u64 {
+        longest - self.rng.up_to(longest / 2)
     }
 
     /// Stretches `delay` to a little after `hint`, so that calls with the same hint spread out. The

@@ -7,22 +7,28 @@ use crate::time::{NEVER, min};
 pub(crate) struct Limits {
     pub attempt_timeout: u64,
     pub deadline: u64,
-    /// Follows from the other two and the schedule. It is kept so that no call has to work it out.
+    /// This and the next follow from the rest. They are kept so that no call has to work them out.
     pub worst_case: u64,
+    /// The sum of the schedule's longest waits.
+    pub longest_waits: u64,
 }
 
 impl Limits {
-    pub const NONE: Self = Self { attempt_timeout: NEVER, deadline: NEVER, worst_case: NEVER };
+    const NONE: Self =
+        Self { attempt_timeout: NEVER, deadline: NEVER, worst_case: NEVER, longest_waits: NEVER };
 
     pub const fn new(attempt_timeout: u64, deadline: u64, schedule: &Schedule) -> Self {
-        let worst_case = match schedule.get_max_attempts() {
-            Some(attempts) if deadline == NEVER && attempt_timeout != NEVER => {
-                let attempts = attempt_timeout.saturating_mul(attempts as u64);
-                min(attempts.saturating_add(schedule.longest_waits()), NEVER - 1)
-            }
-            _ => deadline,
+        let Some(attempts) = schedule.get_max_attempts() else {
+            return Self { attempt_timeout, deadline, worst_case: deadline, ..Self::NONE };
         };
-        Self { attempt_timeout, deadline, worst_case }
+        let longest_waits = schedule.longest_waits();
+        let worst_case = if deadline == NEVER && attempt_timeout != NEVER {
+            let attempts = attempt_timeout.saturating_mul(attempts as u64);
+            min(attempts.saturating_add(longest_waits), NEVER - 1)
+        } else {
+            deadline
+        };
+        Self { attempt_timeout, deadline, worst_case, longest_waits }
     }
 
     /// Whether there is an attempt timeout or a deadline.

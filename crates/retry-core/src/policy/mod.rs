@@ -56,7 +56,7 @@ impl Policy {
     pub const fn from_schedule(schedule: Schedule) -> Self {
         Self {
             schedule,
-            limits: Limits::NONE,
+            limits: Limits::new(NEVER, NEVER, &schedule),
             attempt_timeout_is_set: false,
             deadline_is_set: false,
         }

@@ -1,6 +1,7 @@
 //! A retrier as the configuration of a call.
 
 use core::borrow::Borrow;
+use core::fmt;
 
 use super::Retrier;
 use crate::budget::Budget;
@@ -52,12 +53,17 @@ impl<R: AsRetrier> AsRetrier for std::sync::Arc<R> {
 }
 
 /// A retrier, with its policy replaced if `policy` holds one.
-#[derive(Debug)]
-pub struct RetrierConfig<R, P = Option<Policy>> {
+pub struct RetrierConfig<R: AsRetrier, P = Option<Policy>> {
     /// The retrier.
     pub retrier: R,
-    /// The policy for this call.
-    pub policy: P,
+    policy: P,
+    kept_error: Option<R::Error>,
+}
+
+impl<R: AsRetrier, P> fmt::Debug for RetrierConfig<R, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RetrierConfig").field(self.retrier.as_retrier()).finish()
+    }
 }
 
 /// A `None` that takes no room in a call's future.
@@ -72,6 +78,12 @@ impl Borrow<Option<Policy>> for SamePolicy {
 }
 
 impl<R: AsRetrier, P: Borrow<Option<Policy>>> RetrierConfig<R, P> {
+    /// `policy` is the call's own.
+    #[inline]
+    pub fn new(retrier: R, policy: P) -> Self {
+        Self { retrier, policy, kept_error: None }
+    }
+
     /// The policy in effect.
     pub fn get_policy(&self) -> &Policy {
         self.policy.borrow().as_ref().unwrap_or(&self.retrier.as_retrier().policy)
@@ -96,6 +108,14 @@ impl<R: AsRetrier, P: Borrow<Option<Policy>>> Config for RetrierConfig<R, P> {
 
     fn budget(&self) -> Option<&Budget> {
         self.retrier.as_retrier().get_budget()
+    }
+
+    fn has_budget(&self) -> bool {
+        self.budget().is_some()
+    }
+
+    fn kept_error(&mut self) -> Option<&mut Option<R::Error>> {
+        Some(&mut self.kept_error)
     }
 
     fn is_observed(&self) -> bool {

@@ -60,7 +60,8 @@ impl<T, E> Retrier<T, E> {
         self
     }
 
-    /// Retries an attempt that times out without asking the classifiers. It may have been applied.
+    /// Retries an attempt that times out without asking the retrier's classifiers. It may have
+    /// been applied. A call's own classifiers are still asked.
     #[must_use]
     pub fn retry_timeouts(mut self) -> Self {
         self.hooks.retries_timeouts = true;

@@ -4,18 +4,21 @@ pub(crate) mod config;
 mod hooks;
 pub(crate) mod storage;
 
-use core::fmt;
+use core::borrow::Borrow;
+use core::{fmt, mem};
 
 use crate::atomic::Word;
 use crate::attempt::Attempt;
 use crate::budget::Budget;
 use crate::call::blocking::Function;
+use crate::call::driver::{CallGuard, Driver};
 use crate::call::future::Running;
 use crate::call::operation::{Manual, Repeat, WithAttempt};
 use crate::call::{Call, Repeating};
 use crate::policy::Policy;
 use crate::policy::jitter::mix;
 use crate::seed::Seed;
+use crate::state::CallState;
 use crate::timer::{Blocking, BlockingTimer, Clock, Timer};
 use config::{RetrierConfig, SamePolicy};
 use hooks::Hooks;
@@ -86,8 +89,11 @@ impl<T, E> Retrier<T, E> {
         self.budget.as_deref()
     }
 
-    pub(crate) fn config(&self) -> Borrowed<'_, T, E> {
-        RetrierConfig { retrier: self, policy: SamePolicy }
+    pub(crate) fn config(&self) -> Borrowed<'_, T, E>
+    where
+        T: Clock,
+    {
+        RetrierConfig::new(self, SamePolicy)
     }
 
     fn next_seed(&self) -> u64 {
@@ -166,16 +172,31 @@ impl<T: BlockingTimer, E> Retrier<Blocking<T>, E> {
 }
 
 /// Options of a [`Retrier`]'s calls alone.
-impl<'r, T, E, P, Op, K, O, X, R> Call<Borrowed<'r, T, E, P>, Op, K, O, X, R> {
-    /// Replaces the retrier's policy for this call. The budget is still shared.
+impl<'r, T: Clock, E, Op, K, O, X, R> Call<Borrowed<'r, T, E>, Op, K, O, X, R> {
+    /// Replaces the retrier's policy for this call. The budget is still shared. It goes before `until`.
     #[inline]
     pub fn policy(
         self,
         policy: Policy,
     ) -> Call<Borrowed<'r, T, E, Option<Policy>>, Op, K, O, X, R> {
-        self.map(|(RetrierConfig { retrier, .. }, classifier, observer, form)| {
-            (RetrierConfig { retrier, policy: Some(policy) }, classifier, observer, form)
-        })
+        self.replace_policy(policy)
+    }
+}
+
+impl<'r, T: Clock, E, P, Op, K, O, X, R> Call<Borrowed<'r, T, E, P>, Op, K, O, X, R>
+where
+    P: Borrow<Option<Policy>>,
+{
+    #[inline]
+    pub(crate) fn replace_policy(
+        self,
+        policy: Policy,
+    ) -> Call<Borrowed<'r, T, E, Option<Policy>>, Op, K, O, X, R> {
+        let Driver { mut call, classifier, observer, form, flags } = self.driver;
+        let config = RetrierConfig::new(call.config.retrier, Some(policy));
+        let call = CallGuard { config, state: mem::replace(&mut call.state, CallState::new()) };
+        let driver = Driver { call, classifier, observer, form, flags };
+        Call { driver, operation: self.operation, cancel: self.cancel }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::timer::Clock;
 pin_project_lite::pin_project! {
     /// A future under a [`Breaker`]. Every front end's breaker is this.
     #[must_use = "futures do nothing unless polled"]
-    pub struct Guarded<B: Deref<Target = Breaker>, R, K, Fut> {
+    pub struct Guarded<B: Deref<Target = Breaker>, R: AsRetrier, K, Fut> {
         // The permit, or how long to stay away.
         admission: Result<Permit<B>, u64>,
         config: RetrierConfig<R, SamePolicy>,
@@ -32,7 +32,7 @@ impl<B: Deref<Target = Breaker>, R: AsRetrier, K, Fut> Guarded<B, R, K, Fut> {
     /// observers, and its classifier revises `classifier`'s verdict.
     #[inline]
     pub fn new(breaker: B, retrier: R, classifier: K, start: impl FnOnce() -> Fut) -> Self {
-        let mut config = RetrierConfig { retrier, policy: SamePolicy };
+        let mut config = RetrierConfig::new(retrier, SamePolicy);
         let admission = Permit::acquire(breaker, || config.clock().time());
         if let Ok((_, true)) = admission {
             config.observe(&Event::Circuit(Circuit::HalfOpen));
@@ -73,7 +73,7 @@ where
     }
 }
 
-impl<B: Deref<Target = Breaker>, R, K, Fut> fmt::Debug for Guarded<B, R, K, Fut> {
+impl<B: Deref<Target = Breaker>, R: AsRetrier, K, Fut> fmt::Debug for Guarded<B, R, K, Fut> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Guarded").field("admitted", &self.admission.is_ok()).finish_non_exhaustive()
     }

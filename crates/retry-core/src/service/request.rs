@@ -55,7 +55,7 @@ impl<R> Request<R> {
     pub(super) fn config<A: AsRetrier>(&self, retrier: A) -> RetrierConfig<A> {
         let base = retrier.as_retrier().get_policy();
         let policy = self.attempt_timeout.map(|timeout| base.attempt_timeout(timeout));
-        RetrierConfig { retrier, policy }
+        RetrierConfig::new(retrier, policy)
     }
 
     /// Returns the request to send now, and what is kept for a retry if it may be repeated.

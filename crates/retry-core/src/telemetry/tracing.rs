@@ -58,10 +58,10 @@ impl<E> Observer<E> for Tracing {
                 "not yet"
             ),
             Event::Postponed(wait) => emit!(
-                WARN,
+                DEBUG,
                 retry.attempt = wait.attempt(),
                 retry.delay = wait.delay().as_secs_f64(),
-                "postponed by the budget"
+                "held back by the budget"
             ),
             Event::Circuit(Circuit::Open) => {
                 emit!(WARN, retry.circuit = "open", "circuit breaker changed")

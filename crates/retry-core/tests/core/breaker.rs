@@ -36,7 +36,8 @@ fn it_opens_at_the_failure_rate_once_it_has_enough_calls() {
 #[test]
 fn each_window_starts_afresh() {
     let breaker = Breaker::new().min_calls(2).window(secs(5));
-    assert_eq!([0, 5, 100].map(|at| call(&breaker, Some(DOWN), at)), [None; 3]);
+    let calls = [(Some(DOWN), 0), (None, 5), (Some(DOWN), 100)];
+    assert_eq!(calls.map(|(failure, at)| call(&breaker, failure, at)), [None; 3]);
     // A clock read that is a little stale counts in the current window.
     assert_eq!(call(&breaker, Some(DOWN), 99), Some(Circuit::Open));
 }
@@ -187,7 +188,39 @@ fn each_closed_period_ignores_the_one_before() {
 fn windows_stay_apart_where_their_numbers_wrap() {
     let breaker = Breaker::new().min_calls(2).window(secs(1));
     assert_eq!(
-        [(1 << 20) - 1, 1 << 20, 1 << 20].map(|at| call(&breaker, Some(DOWN), at)),
+        [(None, (1 << 20) - 1), (Some(DOWN), 1 << 20), (Some(DOWN), 1 << 20)]
+            .map(|(failure, at)| call(&breaker, failure, at)),
         [None, None, Some(Circuit::Open)]
     );
+}
+
+#[test]
+fn a_hung_probe_gives_up_its_slot_after_a_cool_down() {
+    let breaker = Breaker::new().min_calls(1);
+    breaker.admit(T0).unwrap().record(Some(DOWN), T0);
+    let _hung = breaker.admit(T0 + secs(5)).unwrap();
+    let rejected = (1..=8640)
+        .map(|call| T0 + secs(10 * call))
+        .filter(|&now| breaker.admit(now).map(|permit| permit.record(None, now)).is_err());
+    assert_eq!((rejected.count(), breaker.circuit()), (0, Circuit::Closed));
+}
+
+#[test]
+fn a_probe_that_outlasts_its_slot_still_counts() {
+    let breaker = Breaker::new().min_calls(1).probes(1);
+    breaker.admit(T0).unwrap().record(Some(DOWN), T0);
+    let slow = breaker.admit(T0 + secs(5)).unwrap();
+    assert!(breaker.admit(T0 + secs(9)).is_err());
+    let _next = breaker.admit(T0 + secs(11)).unwrap();
+    assert_eq!(slow.record(None, T0 + secs(13)), Some(Circuit::Closed));
+}
+
+#[test]
+fn it_opens_for_a_slow_sequential_caller() {
+    let breaker = Breaker::new();
+    let opened_at = (1..100).find(|&call| {
+        let now = T0 + secs(33 * call);
+        breaker.admit(now).unwrap().record(Some(Failure::timeout()), now).is_some()
+    });
+    assert_eq!(opened_at, Some(20));
 }

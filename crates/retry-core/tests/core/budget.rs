@@ -1,239 +1,290 @@
+//! The budget's rules, one at a time. `outages.rs` has whole crowds.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
 use pollster::block_on;
 
 use super::*;
 
-/// Runs a call whose attempts all end in `failure`.
-fn fail(budget: &Budget, policy: Policy, failure: Failure) -> Report {
-    let mut machine = policy.start(0, T0).budget(budget);
-    while let Step::Wait(_) = machine.on_failure(failure, T0) {}
-    machine.report().unwrap()
-}
+const TIMED: Policy = EXACT.attempt_timeout(secs(4));
 
-fn succeed(budget: &Budget) {
-    let _ = EXACT.start(0, T0).budget(budget).on_success(T0);
+/// A call that has failed at `now`, and is waiting.
+fn waiting(budget: &Budget, policy: Policy, failure: Failure, now: Instant) -> Machine<'_> {
+    let mut machine = policy.start(0, now).budget(budget);
+    assert!(matches!(machine.on_failure(failure, now), Step::Wait(_)));
+    machine
 }
 
 /// A budget that has lost `tokens` to retries that failed.
 fn missing(tokens: u32) -> Budget {
     let budget = Budget::new();
-    (0..tokens).for_each(|_| _ = fail(&budget, EXACT.max_attempts(2), DOWN));
+    for _ in 0..tokens {
+        let _ = waiting(&budget, EXACT.max_attempts(2), DOWN, T0).on_failure(DOWN, T0);
+    }
     assert_eq!(budget.tokens(), f64::from(10 - tokens));
     budget
 }
 
-/// A call that has failed once and is waiting.
-fn waiting(budget: &Budget, policy: Policy, failure: Failure) -> Machine<'_> {
-    let mut machine = policy.start(0, T0).budget(budget);
-    assert_eq!(machine.on_failure(failure, T0), Step::Wait(secs(1)));
-    machine
+/// Another call's first attempt fails, so that there is no lull.
+fn noise(budget: &Budget, now: Instant) {
+    waiting(budget, EXACT, DOWN, now);
 }
 
-#[test]
-fn a_lone_call_gets_its_whole_schedule() {
-    for (attempts, failure) in
-        [(3, DOWN), (300, DOWN), (3, Failure::timeout()), (300, Failure::timeout())]
-    {
-        for budget in [Budget::new(), Budget::new().capacity(4)] {
-            let report = fail(&budget, EXACT.max_attempts(attempts), failure);
-            assert_eq!((report.reason(), report.attempts()), (StopReason::Attempts, attempts));
+/// Runs a call whose attempts all fail at once, amid other failures if `is_crowded`. Returns its
+/// report and its waits.
+fn fail(mut machine: Machine, budget: &Budget, is_crowded: bool) -> (Report, Vec<Duration>) {
+    let (mut now, mut waits, mut step) = (T0, Vec::new(), Step::Attempt);
+    loop {
+        step = match step {
+            Step::Attempt => machine.on_failure(DOWN, now),
+            Step::Wait(wait) => {
+                waits.push(wait);
+                now = now + wait;
+                if is_crowded {
+                    noise(budget, now);
+                }
+                machine.on_wait_end(now)
+            }
+            Step::Stop(_) => return (machine.report().unwrap(), waits),
         }
     }
 }
 
 #[test]
-fn only_the_first_two_retries_cost_anything() {
-    for (failure, left) in
-        [(DOWN, 8.0), (Failure::timeout(), 6.0), (Failure::permanent(Kind::Auth), 10.0)]
-    {
-        let budget = Budget::new();
-        fail(&budget, EXACT.max_attempts(20), failure);
-        assert_eq!(budget.tokens(), left);
+fn a_lone_call_gets_its_whole_schedule() {
+    let (budget, policy) = (Budget::new().capacity(4), EXACT.max_delay(secs(1)).max_attempts(300));
+    let (report, waits) = fail(policy.start(0, T0).budget(&budget), &budget, false);
+    assert_eq!((report.reason(), report.attempts()), (StopReason::Attempts, 300));
+    assert_eq!(waits, [secs(1); 299]);
+}
+
+#[test]
+fn every_retry_takes_a_token_and_an_answer_gives_them_all_back() {
+    let budget = missing(3);
+    let mut machine = waiting(&budget, EXACT.max_attempts(9), DOWN, T0);
+    for left in [6.0, 5.0, 4.0] {
+        assert_eq!((machine.on_wait_end(T0), budget.tokens()), (Step::Attempt, left));
+        let _ = machine.on_failure(DOWN, T0);
+    }
+    let _ = machine.on_success(T0);
+    assert_eq!(budget.tokens(), 7.5);
+}
+
+#[test]
+fn a_held_call_keeps_all_its_time_and_wakes_a_few_times_for_each_retry() {
+    for (attempts, time) in [(3, 3), (9, 183)] {
+        let (budget, policy) = (missing(10), Policy::new().max_attempts(attempts));
+        let (report, waits) = fail(policy.start(1, T0).budget(&budget), &budget, true);
+        assert_eq!((report.reason(), report.attempts()), (StopReason::Budget, 1));
+        assert_eq!(report.elapsed(), secs(time));
+        assert!(waits.len() < 7 * attempts as usize && waits.iter().all(|&wait| wait <= secs(60)));
     }
 }
 
 #[test]
-fn above_half_a_retry_pays_on_failure_and_below_it_prepays() {
-    for (lost, under_way, after_success) in [(4, 6.0, 6.3), (5, 4.0, 5.3)] {
-        let budget = missing(lost);
-        let mut machine = waiting(&budget, EXACT, DOWN);
-        assert_eq!((machine.on_wait_end(T0), budget.tokens()), (Step::Attempt, under_way));
-        let _ = machine.on_success(T0);
-        assert_eq!(budget.tokens(), after_success);
-    }
-}
-
-#[test]
-fn an_empty_budget_postpones_then_trips_then_refuses() {
+fn a_hold_lasts_as_long_as_the_skipped_attempts_would_have() {
     let budget = missing(10);
-    let mut machine = waiting(&budget, EXACT, DOWN);
-    assert_eq!((machine.on_wait_end(T0 + secs(1)), budget.tokens()), (Step::Wait(secs(2)), 0.02));
-    // The outcome is gone, so the call must send.
-    assert_eq!(machine.on_wait_end(T0 + secs(3)), Step::Attempt);
-    assert_eq!(machine.on_failure(DOWN, T0 + secs(3)), Step::Stop(StopReason::Attempts));
-
-    let refused = fail(&budget, EXACT, DOWN);
-    assert_eq!((refused.reason(), refused.attempts()), (StopReason::Budget, 1));
-    succeed(&budget);
-    waiting(&budget, EXACT, DOWN);
+    let mut machine = EXACT.start(0, T0).budget(&budget);
+    let (mut now, mut step) = (T0 + secs(5), machine.on_failure(DOWN, T0 + secs(5)));
+    while let Step::Wait(wait) = step {
+        now = now + wait;
+        noise(&budget, now);
+        step = machine.on_wait_end(now);
+    }
+    assert_eq!((step, now), (Step::Stop(StopReason::Budget), T0 + secs(3 * 5 + 3)));
 }
 
 #[test]
-fn a_retry_is_not_postponed_past_its_schedule_or_deadline() {
-    for policy in [EXACT.max_attempts(2), EXACT.deadline(secs(3))] {
+fn a_call_that_dropped_its_outcome_gets_one_last_attempt() {
+    let budget = missing(10);
+    let machine = EXACT.start(0, T0).budget(&budget).drops_outcomes();
+    let (report, _) = fail(machine, &budget, true);
+    assert_eq!((report.reason(), report.attempts()), (StopReason::Budget, 2));
+    assert_eq!(report.elapsed(), secs(3));
+    assert_eq!(
+        report.to_string(),
+        "failed (network) after 2 attempts in 3.0s: its time ran out while the retry budget held it back"
+    );
+}
+
+#[test]
+fn with_only_a_deadline_the_last_wait_is_cut_to_leave_one_more_attempt() {
+    let (budget, policy) = (Budget::new(), EXACT.unlimited_attempts().deadline(secs(24)));
+    let (report, waits) = fail(policy.start(0, T0).budget(&budget), &budget, false);
+    assert_eq!((report.reason(), waits), (StopReason::Deadline, [1, 2, 4, 8, 6].map(secs).into()));
+}
+
+#[test]
+fn a_lull_allows_one_probe() {
+    let budget = missing(10);
+    let mut machines = [(); 3].map(|()| waiting(&budget, EXACT, DOWN, T0));
+    let sent =
+        machines.each_mut().map(|machine| machine.on_wait_end(T0 + secs(1)) == Step::Attempt);
+    assert_eq!(sent, [true, false, false]);
+    let _ = machines[0].on_success(T0 + secs(1));
+    assert_eq!(machines[1].on_wait_end(T0 + millis(1100)), Step::Attempt);
+}
+
+#[test]
+fn after_a_timeout_tokens_wait_for_an_answer() {
+    let budget = Budget::new();
+    let mut machine = waiting(&budget, EXACT, Failure::timeout(), T0);
+    waiting(&budget, EXACT, Failure::timeout(), T0 + secs(1));
+    assert!(matches!(machine.on_wait_end(T0 + secs(1)), Step::Wait(_)));
+    assert_eq!(budget.tokens(), 9.4);
+    let _ = EXACT.start(0, T0).budget(&budget).on_success(T0 + secs(1));
+    assert_eq!(machine.on_wait_end(T0 + millis(1100)), Step::Attempt);
+}
+
+#[test]
+fn any_healthy_answer_earns_and_a_throttle_changes_nothing() {
+    let answers = [Kind::NotFound, Kind::Client, Kind::Auth, Kind::Unknown].map(Failure::permanent);
+    let cases = answers.map(|answer| (answer, 0.5)).into_iter().chain([
+        (Failure::transient(Kind::Client), 0.5),
+        (Failure::transient(Kind::Throttled), 0.0),
+        (Failure::permanent(Kind::Server), 0.0),
+    ]);
+    for (failure, tokens) in cases {
         let budget = missing(10);
-        assert_eq!(waiting(&budget, policy, DOWN).on_wait_end(T0 + secs(1)), Step::Attempt);
-        assert_eq!(fail(&budget, EXACT, DOWN).reason(), StopReason::Budget);
+        let mut machine = EXACT.start(0, T0).budget(&budget);
+        let step = machine.on_failure(failure, T0);
+        assert_eq!(budget.tokens(), tokens, "{failure:?}");
+        if let Step::Wait(_) = step {
+            assert_eq!(machine.on_wait_end(T0), Step::Attempt, "{failure:?}");
+        }
     }
 }
 
 #[test]
-fn a_timeout_is_refused_unless_its_cost_is_covered_and_is_never_postponed() {
-    let budget = missing(8);
-    let mut machines = [(); 2].map(|()| waiting(&budget, EXACT, Failure::timeout()));
-    assert_eq!(machines.each_mut().map(|machine| machine.on_wait_end(T0)), [Step::Attempt; 2]);
-    assert_eq!(budget.tokens(), 0.0);
-    assert_eq!(fail(&missing(9), EXACT, Failure::timeout()).attempts(), 1);
-}
-
-#[test]
-fn a_drained_client_still_probes() {
+fn a_slow_answer_earns_less_unless_the_server_is_always_slow() {
     let budget = missing(10);
-    let attempts: u32 = (0..1000).map(|_| fail(&budget, EXACT, DOWN).attempts()).sum();
-    assert!((1015..1050).contains(&attempts), "{attempts}");
+    let tokens = [3, 1, 3].map(|took| {
+        let _ = TIMED.start(0, T0).budget(&budget).on_success(T0 + secs(took));
+        budget.tokens()
+    });
+    assert_eq!(tokens, [0.5, 1.0, 1.125]);
 }
 
 #[test]
-fn a_ratio_acts_as_written() {
-    let budget = Budget::new().capacity(20).refill(0.6);
-    (0..5).for_each(|_| _ = fail(&budget, EXACT, DOWN));
-    (0..5).for_each(|_| succeed(&budget));
-    assert_eq!((budget.tokens(), budget.fresh().tokens()), (13.0, 20.0));
-}
-
-#[test]
-fn a_success_restores_the_last_thousandth_during_a_run_of_failures() {
-    let budget = Budget::new().refill(0.999);
-    fail(&budget, EXACT.max_attempts(2), DOWN);
-    succeed(&budget);
-    let mut machine = waiting(&budget, EXACT, DOWN);
-    assert_eq!(budget.tokens(), 9.999);
-    let _ = machine.on_success(T0 + secs(1));
-    assert_eq!(budget.tokens(), 10.0);
-}
-
-#[test]
-fn clones_share_a_budget_that_drains_and_refills() {
-    let (retrier, _) = mock(EXACT);
-    let outage = |retrier: &Retrier<MockTimer, _>| {
-        block_on(retrier.run(down).detailed()).unwrap_err().reason()
-    };
-    let reasons: Vec<_> = (0..8).map(|_| outage(&retrier.clone())).collect();
-    assert_eq!((reasons[0], reasons[7]), (StopReason::Attempts, StopReason::Budget));
-    assert_eq!(outage(&retrier.clone().no_budget()), StopReason::Attempts);
-    for _ in 0..20 {
-        block_on(retrier.clone().run(|| async { Ok(()) }).detailed()).unwrap();
+fn a_nightly_job_gets_every_attempt_however_many_nights_failed() {
+    let (retrier, timer) = mock(EXACT.max_attempts(30));
+    for night in 0..100 {
+        let failed = block_on(retrier.run(down).detailed()).unwrap_err();
+        assert_eq!(failed.attempts(), 30, "night {night}");
+        timer.advance(secs(24 * 3600));
     }
-    assert_eq!(outage(&retrier), StopReason::Attempts);
 }
 
 #[test]
-fn retriers_can_share_a_static_or_counted_budget() {
-    static BUDGET: Budget = Budget::new();
+fn a_call_that_waits_on_a_long_hint_holds_nobody_back() {
+    let budget = missing(2);
+    drop(waiting(&budget, EXACT.max_delay(secs(3600)), DOWN.with_hint(secs(3000)), T0));
+    let mut machine = waiting(&budget, EXACT, DOWN, T0 + secs(2));
+    assert_eq!(machine.on_wait_end(T0 + secs(3)), Step::Attempt);
+}
+
+#[test]
+fn a_retry_that_is_dropped_or_cancelled_or_panics_leaves_no_trace() {
+    let budget = missing(6);
+    let mut machine = waiting(&budget, EXACT, DOWN, T0);
+    assert_eq!((machine.on_wait_end(T0), budget.tokens()), (Step::Attempt, 3.0));
+    drop((machine.clone(), machine));
+    assert_eq!(budget.tokens(), 4.0);
+
+    let budget = Arc::new(budget);
+    let retrier = mock(EXACT).0.budget(budget.clone());
+    let second = |panics: bool| {
+        let budget = &budget;
+        move |attempt: Attempt| async move {
+            if attempt.number() == 1 {
+                return down().await;
+            }
+            assert_eq!(budget.tokens(), 3.0);
+            assert!(!panics, "on purpose");
+            std::future::pending().await
+        }
+    };
+    let has_token = std::future::poll_fn(|cx| {
+        cx.waker().wake_by_ref();
+        if budget.tokens() == 3.0 { Poll::Ready(()) } else { Poll::Pending }
+    });
+    let cancelled = block_on(retrier.run_with(second(false)).cancel_on(has_token).detailed());
+    assert_eq!((cancelled.unwrap_err().reason(), budget.tokens()), (StopReason::Cancelled, 4.0));
+
+    let mut call = Box::pin(retrier.run_with(second(false)).detailed());
+    while budget.tokens() == 4.0 {
+        assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    }
+    drop(call);
+    assert_eq!(budget.tokens(), 4.0);
+
+    let call = AssertUnwindSafe(|| block_on(retrier.run_with(second(true)).detailed()));
+    assert_eq!(catch_unwind(call).unwrap_err().downcast_ref(), Some(&"on purpose"));
+    assert_eq!(budget.tokens(), 4.0);
+}
+
+#[test]
+fn only_an_error_is_kept_and_only_under_a_strained_budget() {
+    for (tokens, is_error, is_kept) in [(0, true, false), (10, true, true), (10, false, false)] {
+        let (outcome, budget, timer) =
+            (Rc::new(()), Arc::new(missing(tokens)), MockTimer::manual());
+        let retrier = Retrier::new(EXACT, timer.clone(), 0).budget(budget.clone());
+        let attempt =
+            || async { if is_error { Err(outcome.clone()) } else { Ok(outcome.clone()) } };
+        let mut call = pin!(retrier.run(attempt).when_ok(|_| true).detailed());
+        let mut poll = || call.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        assert!(poll().is_pending());
+        assert_eq!(Rc::strong_count(&outcome), 1 + usize::from(is_kept));
+        if is_kept {
+            let failed = loop {
+                timer.advance(millis(10));
+                noise(&budget, Timer::now(&timer));
+                if let Poll::Ready(result) = poll() {
+                    break result.unwrap_err();
+                }
+            };
+            assert_eq!((failed.reason(), failed.attempts()), (StopReason::Budget, 1));
+            assert!(Rc::ptr_eq(failed.error().unwrap(), &outcome));
+        }
+    }
+}
+
+#[test]
+fn retriers_and_their_clones_can_share_a_budget() {
+    static BUDGET: Budget = Budget::new().capacity(20).refill(0.6);
     let counted = Arc::new(Budget::default());
-    let _ = block_on(mock(EXACT).0.budget(&BUDGET).run(down).detailed());
-    let _ = block_on(mock(EXACT).0.budget(counted.clone()).run(down).detailed());
-    assert_eq!((BUDGET.tokens(), counted.tokens()), (8.0, 8.0));
+    let retrier = mock(EXACT).0;
+    for retrier in [retrier.clone().budget(&BUDGET), retrier.clone().budget(counted.clone())] {
+        let _ = block_on(retrier.run(down).detailed());
+        block_on(retrier.run(|| async { Ok(()) }).detailed()).unwrap();
+    }
+    let _ = block_on(retrier.clone().run(down).detailed());
+    assert_eq!(
+        [&BUDGET, &counted, retrier.get_budget().unwrap()].map(Budget::tokens),
+        [18.6, 8.5, 8.0]
+    );
+    assert_eq!(BUDGET.fresh().tokens(), 20.0);
 }
 
 #[test]
 fn threads_neither_lose_nor_mint_tokens() {
     let budget = Budget::new().capacity(100_000).refill(0.25);
-    (0..5_000).for_each(|_| _ = fail(&budget, EXACT, DOWN));
+    let retry_and_fail =
+        || _ = waiting(&budget, EXACT.max_attempts(2), DOWN, T0).on_failure(DOWN, T0);
+    (0..100).for_each(|_| retry_and_fail());
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
                 for _ in 0..10_000 {
-                    fail(&budget, EXACT, DOWN);
-                    succeed(&budget);
+                    retry_and_fail();
+                    let _ = EXACT.start(0, T0).budget(&budget).on_success(T0);
                 }
             });
         }
     });
-    assert_eq!(budget.tokens(), 100_000.0 - 10_000.0 - 40_000.0 * 1.75);
-}
-
-/// What becomes of a call that first fails `at` this many milliseconds.
-fn newcomer(budget: &Budget, policy: Policy, failure: Failure, at: u64) -> bool {
-    let now = T0 + secs(100) + millis(at);
-    matches!(policy.start(0, now).budget(budget).on_failure(failure, now), Step::Wait(_))
-}
-
-#[test]
-fn in_an_outage_one_call_retries_at_a_time() {
-    let admitted = |policy, failure, times: &[u64]| {
-        let budget = Budget::new();
-        String::from_iter(
-            times.iter().map(|&at| if newcomer(&budget, policy, failure, at) { 'y' } else { 'n' }),
-        )
-    };
-    // A second is still a blip. The last admitted wait then ends at 2,000 ms.
-    assert_eq!(admitted(EXACT, DOWN, &[0, 1, 2, 990, 1000, 1010, 1990, 2010, 2020]), "yyyyynnyn");
-    assert_eq!(admitted(EXACT, DOWN, &[0, 900, 1800, 2700]), "yyyn");
-    // Long after, the old failures are forgotten.
-    assert_eq!(admitted(EXACT, DOWN, &[0, 1, 2, 10_900, 10_901]), "yyyyn");
-    assert_eq!(admitted(EXACT, DOWN, &[0, 1, 2, 11_100, 11_101]), "yyyyy");
-    // A slow schedule calls more a blip, a quick one no less, and a hint is the server's invitation.
-    assert_eq!(
-        admitted(EXACT.backoff(Backoff::constant(secs(9))), DOWN, &[0, 1, 2, 8_900, 9_100]),
-        "yyyyn"
-    );
-    assert_eq!(
-        admitted(EXACT.backoff(Backoff::constant(millis(50))), DOWN, &[0, 1, 2, 980, 990, 1010]),
-        "yyyyyn"
-    );
-    assert_eq!(admitted(EXACT, DOWN.with_hint(secs(5)), &[0, 1, 2, 1500, 1600]), "yyyyy");
-}
-
-#[test]
-fn a_success_ends_an_outage() {
-    let budget = Budget::new();
-    assert_eq!(
-        [0, 1, 999, 1100].map(|at| newcomer(&budget, EXACT, DOWN, at)),
-        [true, true, true, false]
-    );
-    succeed(&budget);
-    assert_eq!([1200, 1201, 1202, 1203].map(|at| newcomer(&budget, EXACT, DOWN, at)), [true; 4]);
-}
-
-#[test]
-fn calls_made_one_after_another_are_refused_only_when_the_tokens_are_gone() {
-    let (retrier, _) = mock(EXACT);
-    let attempts = [(); 7].map(|()| block_on(retrier.run(down).detailed()).unwrap_err().attempts());
-    assert_eq!(attempts, [3, 3, 3, 3, 3, 1, 1]);
-}
-
-#[test]
-fn a_second_forced_retry_leaves_the_budget_tripped() {
-    let budget = missing(10);
-    let machines = [(); 2].map(|()| waiting(&budget, EXACT.max_attempts(2), DOWN));
-    assert_eq!(machines.map(|mut machine| machine.on_wait_end(T0)), [Step::Attempt; 2]);
-    assert_eq!(fail(&budget, EXACT, DOWN).reason(), StopReason::Budget);
-}
-
-#[test]
-fn an_outage_begins_and_is_forgotten_just_past_its_limits() {
-    // The budget's unit of time.
-    let units = |count: u64| Duration::from_nanos(count << 20);
-    let policy = EXACT.backoff(Backoff::constant(units(2000)));
-    let last_is_admitted = |times: &[u64]| {
-        let budget = Budget::new();
-        let steps = times.iter().map(|&at| {
-            policy.start(0, T0 + units(at)).budget(&budget).on_failure(DOWN, T0 + units(at))
-        });
-        matches!(Vec::from_iter(steps).pop(), Some(Step::Wait(_)))
-    };
-    assert_eq!([2000, 2001].map(|at| last_is_admitted(&[0, 1, 1000, at])), [true, false]);
-    assert_eq!([11_540, 11_541].map(|at| last_is_admitted(&[0, 0, 0, at, at])), [false, true]);
+    assert_eq!(budget.tokens(), 100_000.0 - 100.0 - 40_000.0 * 0.75);
 }

@@ -32,7 +32,7 @@ fn three_attempts_are_three_calls_and_two_waits() {
 
 #[test]
 fn no_wait_begins_that_would_pass_the_deadline() {
-    let (starts, failed) = timeline(EXACT.unlimited_attempts().deadline(secs(5)), Duration::ZERO);
+    let (starts, failed) = timeline(EXACT.max_attempts(9).deadline(secs(5)), Duration::ZERO);
     assert_eq!((starts, failed.elapsed()), (vec![0, 1, 3], secs(3)));
     assert_eq!((failed.reason(), failed.error()), (StopReason::Deadline, Some(&"down")));
 }
@@ -150,5 +150,5 @@ fn a_late_timer_past_the_deadline_costs_the_budget_nothing() {
 
     // A call under its own policy still refills it.
     block_on(retrier.run(|| ready(Ok(()))).policy(EXACT).detailed()).unwrap();
-    assert_eq!(budget.tokens(), 2.3);
+    assert_eq!(budget.tokens(), 2.5);
 }

@@ -9,6 +9,7 @@ mod hints;
 mod model;
 mod names;
 mod observers;
+mod outages;
 mod polling;
 mod properties;
 mod reconnect;

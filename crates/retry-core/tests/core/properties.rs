@@ -77,7 +77,7 @@ proptest! {
             while let Step::Wait(_) = earlier.on_failure(DOWN, T0) {}
         }
         let (start, mut made) = (Instant::from_nanos(start), 0);
-        let (mut machine, mut now) = (policy.start(seed, start).budget(&budget), start);
+        let (mut machine, mut now) = (policy.start(seed, start).budget(&budget).drops_outcomes(), start);
         for (failure, takes) in script {
             made += 1;
             prop_assert_eq!(machine.attempt(now).number(), made);
@@ -109,7 +109,7 @@ proptest! {
         let (retrier, timer) = mock(policy);
         let expected = waits(policy, seed, 12);
         let mut announced = Vec::new();
-        let retrier = retrier.seed(seed);
+        let retrier = retrier.seed(seed).no_budget();
         let call = retrier.run_with(|attempt| async move {
             if attempt.number() > 12 { Ok(()) } else { down().await }
         });

@@ -77,8 +77,8 @@ fn tracing_tells_the_story_at_the_right_levels() {
         "TRACE retry: attempt retry.attempt=1\n",
         "TRACE retry: attempt retry.attempt=2 http.request.resend_count=1\n",
         " WARN retry: retrying retry.attempt=1 retry.delay=1.0 error.type=\"network\"\n",
-        " WARN retry: postponed by the budget retry.attempt=1 retry.delay=2.0\n",
-        "ERROR retry: failed (network) after 1 attempt in 0.0ns: the retry budget is spent retry.attempts=1 retry.stop=\"budget\" error.type=\"network\"\n",
+        "DEBUG retry: held back by the budget retry.attempt=1 retry.delay=0.",
+        "ERROR retry: failed (network) after 2 attempts in 3.0s: its time ran out while the retry budget held it back retry.attempts=2 retry.stop=\"budget\"",
         " WARN retry: circuit breaker changed retry.circuit=\"open\"\n",
         "DEBUG retry: rejected by an open circuit breaker",
         " INFO retry: circuit breaker changed retry.circuit=\"half_open\"\n",
@@ -107,22 +107,23 @@ fn series(work: impl FnOnce()) -> Vec<String> {
 
 #[test]
 fn metrics_count_each_event() {
-    // Four tokens cover four of the five parallel calls. The fifth is postponed, and so makes two attempts.
+    // The trace of the same calls has a line for each hold.
+    let holds = traced(Tracing::new("db")).matches("held back by the budget").count();
     let expected = [
-        "retry.attempts db 19",
+        "retry.attempts db 17",
         "retry.call.duration db 10",
-        "retry.calls db,attempts,network 5",
-        "retry.calls db,budget,network 1",
+        "retry.calls db,attempts,network 1",
+        "retry.calls db,budget,network 5",
         "retry.calls db,cancelled 1",
         "retry.calls db,circuit_open,throttled 1",
         "retry.calls db,permanent,not_found 1",
         "retry.calls db,succeeded 1",
         "retry.circuit.changes db,half_open 1",
         "retry.circuit.changes db,open 2",
-        "retry.failures db,network 15",
+        "retry.failures db,network 13",
         "retry.failures db,not_found 1",
-        "retry.postponements db 1",
-        "retry.wait.duration db 9",
+        &format!("retry.postponements db {holds}"),
+        "retry.wait.duration db 12",
     ];
     assert_eq!(series(|| eventful(Metrics::new("db"))), expected);
 }

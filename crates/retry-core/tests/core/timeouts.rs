@@ -116,3 +116,21 @@ fn time_spent_computing_counts_whether_or_not_anyone_observes() {
         assert_eq!((poll(call), timer.elapsed()), (Poll::Ready(Err(DbError::TooSlow)), secs(1)));
     }
 }
+
+#[test]
+fn a_calls_own_classifier_overrules_its_retriers_leave_to_retry_timeouts() {
+    let retrier = mock::<DbError>(TIMED).0.when(|_| false).retry_timeouts();
+    assert_eq!(block_on(retrier.run(hang).with_report()).1.attempts(), 3);
+    assert_eq!(block_on(retrier.run(hang).when(|_| false).with_report()).1.attempts(), 1);
+}
+
+#[test]
+fn a_commit_that_the_callers_own_loop_drops_is_not_repeated() {
+    use futures_util::FutureExt;
+    let retrier = mock::<DbError>(EXACT).0.when(|error| *error == DbError::Conflict);
+    let mut call = retrier.call().with_report();
+    assert!(call.attempt(hang()).now_or_never().is_none());
+    let (_, report) = block_on(call.attempt(async { panic!("it was repeated") })).unwrap();
+    assert!(report.may_have_applied());
+    assert!(report.to_string().starts_with("dropped by its caller after 1 attempt "), "{report}");
+}

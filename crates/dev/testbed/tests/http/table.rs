@@ -254,10 +254,11 @@ async fn a_dead_origin_drains_only_its_own_budget_and_successes_refill_it() {
         (testbed::Server::start(Http1, handler), testbed::Server::start(Http1, handler));
     for which in 0..3 {
         let (front, get) = (Setup::new(QUICK).build(which), Sent::default());
-        for _ in 0..12 {
-            front.send(&dead.url("/"), &get).await;
+        let mut reasons = Vec::new();
+        for _ in 0..40 {
+            reasons.push(front.report(&dead.url("/"), &get).await.reason());
         }
-        assert_eq!(front.report(&dead.url("/"), &get).await.reason(), Budget);
+        assert!(reasons.contains(&Budget), "{reasons:?}");
         assert_eq!(front.report(&other.url("/"), &get).await.attempts(), 3);
         for _ in 0..20 {
             front.send(&dead.url("/up"), &get).await;

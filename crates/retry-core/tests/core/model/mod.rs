@@ -46,11 +46,14 @@ struct Trace {
     tokens: f64,
 }
 
+/// A budget whose last failures came seconds apart, so that it holds calls for a long time.
 fn drained(calls: u64) -> Budget {
     let budget = Budget::new();
-    for _ in 0..calls {
-        let mut machine = EXACT.start(0, T0).budget(&budget);
-        while let Step::Wait(_) = machine.on_failure(DOWN, T0) {}
+    for call in (0..calls).rev() {
+        // The budget's clock wraps at 2⁵² ns, so this is just before `T0`.
+        let now = T0 + (Duration::from_nanos(1 << 52) - secs(3 * call));
+        let mut machine = EXACT.start(0, now).budget(&budget);
+        while let Step::Wait(_) = machine.on_failure(DOWN, now) {}
     }
     budget
 }
@@ -110,8 +113,9 @@ fn check(seed: u64, is_observed: bool) -> (Trace, Option<Report>) {
             policy.worst_case().is_none_or(|worst| timer.elapsed() <= worst),
             "2: past the worst case"
         );
+        let kept = usize::from(retrier.get_budget().unwrap().tokens() < 10.0);
         assert!(
-            !heard.waiting || Rc::strong_count(&server.permit) == 1,
+            !heard.waiting || Rc::strong_count(&server.permit) <= 1 + kept,
             "3: something is held in a wait"
         );
         assert!(

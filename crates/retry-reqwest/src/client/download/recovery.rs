@@ -106,8 +106,8 @@ async fn recover<C: Future>(
             if cancellable(cancel, Timer.sleep_until(end).map(Ok)).await.is_err() {
                 return call.cancel(false);
             }
-            if let Err(reason) = call.on_wait_end() {
-                return call.stop(None, reason, None);
+            if let Break(ended) = call.on_wait_end() {
+                return ended;
             }
         }
         now = Timer.now();

@@ -1,0 +1,183 @@
+//! One call's dealings with a budget: what its attempts earn and cost, and whether a retry is sent
+//! or held back. Spans of time are in nanoseconds.
+
+use super::Budget;
+use super::tuning::share;
+use crate::failure::{Failure, Kind};
+use crate::policy::limits::{Limits, PolicyRef};
+use crate::time::{Instant, NEVER};
+
+/// A policy whose `max_delay` is shorter than this has no room for a hold.
+const SHORTEST_PAUSE: u64 = 1_000_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Hold {
+    pub retry: Retry,
+    /// How much of the schedule's waiting the call has used. A hint's extra time does not count.
+    pub waited: u64,
+    /// How long the last attempt took.
+    attempt_time: u64,
+    /// Set while it is alone: it was the first to fail on a full budget, and no other call has
+    /// failed during its waits. This is the time of its last failure.
+    alone_since: Option<u32>,
+    /// How many retries the budget has permitted since the server last answered this call.
+    permitted: u8,
+    /// The budget has held it back at least once.
+    pub was_held: bool,
+}
+
+/// Where the call's next or current retry stands with the budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Retry {
+    /// There is none, or it follows a healthy answer or a throttle.
+    Free,
+    /// It needs a permit. If the call `keeps_outcome`, it can end without another attempt.
+    Wanted { keeps_outcome: bool },
+    /// It has a permit, which took a token unless it is a probe.
+    Permitted { has_token: bool },
+}
+
+/// The budget's answer to a call that wants to retry.
+pub(crate) enum Verdict {
+    Send,
+    /// Ask again after a jittered pause of up to `longest`, and no later than `limit` from now.
+    Pause {
+        longest: u64,
+        limit: u64,
+    },
+    /// The call's time is used up.
+    Stop,
+}
+
+/// What a call has left.
+#[derive(Clone, Copy)]
+pub(crate) struct Remaining {
+    pub retries: u32,
+    /// Until the worst case, or [`NEVER`].
+    pub time: u64,
+}
+
+impl Hold {
+    pub const fn new() -> Self {
+        Self {
+            retry: Retry::Free,
+            waited: 0,
+            attempt_time: 0,
+            alone_since: None,
+            permitted: 0,
+            was_held: false,
+        }
+    }
+
+    /// The server answered after `took`, with a success or with an error that shows it to be up.
+    pub fn on_answer(&mut self, budget: &Budget, limits: &Limits, took: u64, now: Instant) {
+        let time_limit = limits.attempt_timeout.min(limits.worst_case);
+        let is_slow = took > share(time_limit, budget.tuning.slow_after);
+        budget.on_answer(core::mem::take(&mut self.permitted), is_slow, now);
+        self.retry = Retry::Free;
+    }
+
+    /// An attempt failed after `took`.
+    pub fn on_failure(
+        &mut self,
+        budget: &Budget,
+        limits: &Limits,
+        failure: &Failure,
+        took: u64,
+        now: Instant,
+    ) {
+        self.attempt_time = took;
+        match failure.kind() {
+            Kind::Throttled | Kind::Aborted => return self.release(budget),
+            // The caller's classifier has recognised this error as an answer.
+            Kind::Unknown | Kind::InvalidResponse if !failure.is_retryable() => {
+                return self.on_answer(budget, limits, took, now);
+            }
+            kind if !kind.is_operational() => return self.on_answer(budget, limits, took, now),
+            _ => {}
+        }
+        let is_first = budget.on_failure(failure.kind() == Kind::Timeout, now);
+        let is_alone = is_first || self.alone_since.is_some();
+        self.alone_since = is_alone.then(|| budget.lull.last_failure());
+        self.retry = Retry::Wanted { keeps_outcome: !is_alone && !budget.is_full() };
+    }
+
+    /// Gives up the permit, if there is one, as if it had never been taken.
+    pub fn release(&mut self, budget: &Budget) {
+        if self.has_token() {
+            budget.return_token();
+            self.permitted -= 1;
+        }
+        self.retry = Retry::Free;
+    }
+
+    #[inline]
+    pub fn has_token(&self) -> bool {
+        self.retry == Retry::Permitted { has_token: true }
+    }
+
+    /// Cuts `delay` so that the retry gets its last chance, if a hold has eaten into the call's
+    /// schedule or if only a deadline limits it. `None` means that its time is used up.
+    #[inline]
+    pub fn cut(&self, delay: u64, limits: &Limits, remaining: Remaining) -> Option<u64> {
+        let is_unlimited = self.retry != Retry::Free && limits.longest_waits == NEVER;
+        if !self.was_held && !is_unlimited {
+            return Some(delay);
+        }
+        match self.time_to_hold(limits, remaining) {
+            (0, _) if self.was_held => None,
+            (_, 0) => Some(delay),
+            (_, until_last_chance) => Some(delay.min(until_last_chance)),
+        }
+    }
+
+    /// Asks for a permit to retry now.
+    pub fn ask(
+        &mut self,
+        budget: &Budget,
+        PolicyRef { schedule, limits }: PolicyRef<'_>,
+        remaining: Remaining,
+        now: Instant,
+    ) -> Verdict {
+        let Retry::Wanted { keeps_outcome } = self.retry else { return Verdict::Send };
+        let Budget { lull, tuning, .. } = budget;
+        let (time_to_hold, until_last_chance) = self.time_to_hold(limits, remaining);
+        let is_last_chance = until_last_chance == 0;
+        let shortest_lull = self.attempt_time.max(share(schedule.backoff.first, tuning.look_after));
+
+        self.alone_since.take_if(|own| *own != lull.last_failure());
+        let has_token = budget.take_token();
+        let can_pause = schedule.max_delay >= SHORTEST_PAUSE && now < Instant::MAX;
+        if has_token
+            || !can_pause
+            || self.alone_since.is_some()
+            || (is_last_chance && !keeps_outcome)
+            || (lull.has_begun(shortest_lull, now, tuning)
+                && (is_last_chance || lull.claim_probe(shortest_lull, now, tuning)))
+        {
+            self.retry = Retry::Permitted { has_token };
+            self.permitted = self.permitted.saturating_add(1);
+            return Verdict::Send;
+        }
+        if time_to_hold == 0 {
+            return Verdict::Stop;
+        }
+        self.was_held = true;
+        let span = self.waited.max(schedule.backoff.first).min(schedule.max_delay);
+        let longest = share(span.saturating_add(self.attempt_time), tuning.look_after);
+        Verdict::Pause {
+            longest: longest.min(schedule.max_delay).max(SHORTEST_PAUSE),
+            limit: if is_last_chance { time_to_hold } else { until_last_chance },
+        }
+    }
+
+    /// How much longer the call could last with no budget: its schedule's longest waits, and each
+    /// attempt that is left taking as long as the last one. The second value is the time until its
+    /// last chance, which leaves an attempt some room before the worst case.
+    fn time_to_hold(&self, limits: &Limits, remaining: Remaining) -> (u64, u64) {
+        let attempts = self.attempt_time.saturating_mul(remaining.retries.into());
+        let left = limits.longest_waits.saturating_add(attempts).saturating_sub(self.waited);
+        let room = limits.attempt_timeout.min(limits.worst_case / 8);
+        (left.min(remaining.time), left.min(remaining.time.saturating_sub(room)))
+    }
+}

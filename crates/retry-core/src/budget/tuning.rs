@@ -1,0 +1,34 @@
+/// The constants of the budget's rules. The simulator moves each, to show that none sits by a cliff.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// What a first attempt that times out costs, in thousandths of a token.
+    pub timeout_cost: u32,
+    /// A reply is slow once it has used this many 256ths of its time limit.
+    pub slow_after: u32,
+    /// A slow success earns this many 256ths of what a fast one does.
+    pub slow_earns: u32,
+    /// A lull is this many times the usual gap between failures.
+    pub lull_gaps: u32,
+    /// The longest lull, in milliseconds. Each such span without a failure also earns a token.
+    pub longest_lull: u32,
+    /// A held call looks again after at most this many 256ths of the time that it has waited.
+    pub look_after: u32,
+}
+
+impl Tuning {
+    /// The values that every budget has.
+    pub const DEFAULT: Self = Self {
+        timeout_cost: 300,
+        slow_after: 128,
+        slow_earns: 64,
+        lull_gaps: 6,
+        longest_lull: 10_000,
+        look_after: 48,
+    };
+}
+
+/// `parts` 256ths of `value`.
+#[inline]
+pub(crate) fn share(value: u64, parts: u32) -> u64 {
+    (value >> 8).saturating_mul(parts.into())
+}

@@ -1,0 +1,124 @@
+//! Pools of workers under one default budget, in invented time.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::*;
+
+/// What an attempt that begins after `elapsed` comes to, and how long that takes.
+type Server<'s> = &'s dyn Fn(Duration, &mut SplitMix64) -> (Option<Failure>, Duration);
+
+#[derive(Debug, Default)]
+struct Tally {
+    /// Calls that ended on a failure worth retrying.
+    lost: usize,
+    attempts: usize,
+    took: Duration,
+}
+
+fn pool(workers: usize, items: usize, policy: Policy, has_budget: bool, server: Server) -> Tally {
+    let (budget, mut rng, mut tally) = (Budget::new(), SplitMix64::new(1), Tally::default());
+    let mut seeds = 0..items as u64;
+    let mut start = |now| {
+        let machine = policy.start(seeds.next()?, now);
+        Some((if has_budget { machine.budget(&budget) } else { machine }, Step::Attempt, None))
+    };
+    // Each worker's call, its last step, and the outcome of its attempt if one is under way.
+    let mut calls = Vec::from_iter((0..workers).map_while(|_| start(T0)));
+    let mut due = BinaryHeap::from_iter((0..workers).map(|worker| Reverse((T0, worker))));
+    while let Some(Reverse((now, worker))) = due.pop() {
+        let (machine, step, outcome) = &mut calls[worker];
+        let ended: Option<Option<Failure>> = outcome.take();
+        *step = match (*step, ended) {
+            (_, Some(None)) => machine.on_success(now),
+            (_, Some(Some(failure))) => machine.on_failure(failure, now),
+            (Step::Wait(_), None) => machine.on_wait_end(now),
+            (step, None) => step,
+        };
+        tally.took = now - T0;
+        let pause = match *step {
+            Step::Wait(wait) => wait,
+            Step::Attempt => {
+                let (failure, takes) = server(now - T0, &mut rng);
+                *outcome = Some(failure);
+                tally.attempts += 1;
+                takes
+            }
+            Step::Stop(reason) => {
+                tally.lost +=
+                    usize::from(![StopReason::Succeeded, StopReason::Permanent].contains(&reason));
+                let Some(next) = start(now) else { continue };
+                calls[worker] = next;
+                Duration::ZERO
+            }
+        };
+        due.push(Reverse((now + pause, worker)));
+    }
+    tally
+}
+
+/// The tallies with a budget and without.
+fn compare(workers: usize, items: usize, policy: Policy, server: Server) -> [Tally; 2] {
+    [true, false].map(|has_budget| pool(workers, items, policy, has_budget, server))
+}
+
+#[test]
+fn a_pool_loses_no_more_than_with_no_budget_and_sends_less() {
+    for (failure, takes) in [(DOWN, millis(1)), (DOWN, secs(2)), (Failure::timeout(), secs(2))] {
+        for down in [5, 60] {
+            let outage = secs(1)..secs(1 + down);
+            let [ours, plain] = compare(8, 10_000, Policy::new(), &|at, _| {
+                if outage.contains(&at) { (Some(failure), takes) } else { (None, millis(5)) }
+            });
+            assert!(
+                ours.lost <= plain.lost + 8 && ours.attempts <= plain.attempts,
+                "{ours:?} {plain:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn jobs_with_a_long_deadline_all_finish_soon_after_the_outage() {
+    let policy = Policy::new().unlimited_attempts().deadline(secs(3600));
+    let [ours, plain] =
+        compare(100, 100, policy, &|at, _| ((at < secs(30)).then_some(DOWN), millis(20)));
+    assert!(ours.lost == 0 && ours.attempts < plain.attempts / 2, "{ours:?} {plain:?}");
+    assert!(ours.took <= plain.took, "{ours:?} {plain:?}");
+}
+
+#[test]
+fn a_hundred_transfers_survive_one_stall() {
+    let policy = Policy::new().max_attempts(20).attempt_timeout(secs(1));
+    let [ours, _] = compare(100, 100, policy, &|at, _| {
+        if at < secs(3) { (Some(Failure::timeout()), secs(1)) } else { (None, millis(20)) }
+    });
+    assert_eq!(ours.lost, 0);
+}
+
+#[test]
+fn transactions_that_mostly_conflict_all_commit() {
+    let policy = Policy::new().max_attempts(30).backoff(Backoff::exponential(millis(5), 2.0));
+    let conflict = Failure::transient(Kind::Unknown);
+    let [ours, _] = compare(32, 640, policy, &|_, rng| {
+        ((rng.next_u64() % 10 < 6).then_some(conflict), millis(3))
+    });
+    assert_eq!(ours.lost, 0);
+}
+
+#[test]
+fn checks_that_all_find_nothing_keep_their_retries() {
+    let [ours, plain] = compare(16, 50_000, Policy::new(), &|_, rng| {
+        let is_reset = rng.next_u64() % 100 == 0;
+        (Some(if is_reset { DOWN } else { Failure::permanent(Kind::NotFound) }), millis(5))
+    });
+    assert_eq!((ours.lost, ours.attempts), (plain.lost, plain.attempts));
+}
+
+#[test]
+fn a_server_that_always_uses_most_of_the_timeout_still_gets_retries() {
+    let [ours, plain] = compare(64, 20_000, Policy::new().attempt_timeout(secs(10)), &|_, rng| {
+        if rng.next_u64() % 4 == 0 { (Some(DOWN), millis(5)) } else { (None, secs(7)) }
+    });
+    assert!(ours.lost <= plain.lost + 64, "{ours:?} {plain:?}");
+}
