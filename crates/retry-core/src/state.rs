@@ -121,7 +121,7 @@ impl CallState {
         budget: Option<&Budget>,
         now: impl FnOnce() -> Instant,
     ) {
-        if let Some(budget) = budget.filter(|budget| !budget.is_full()) {
+        if let Some(budget) = budget.filter(|budget| !budget.is_at_rest()) {
             let now = now();
             self.hold.on_answer(budget, limits, self.attempt_time(now), now);
         }
@@ -167,8 +167,9 @@ impl CallState {
             return Err(if is_overdue { StopReason::Deadline } else { StopReason::Attempts });
         }
         let delays = self.delays.get_or_insert_with(|| Delays::new(seed()));
-        let delay = delays.draw(schedule, self.attempts);
-        let mut delay = self.hold.cut(delay, limits, remaining).ok_or(StopReason::Budget)?;
+        let drawn = delays.draw(schedule, self.attempts);
+        self.hold.hint_time = hint.unwrap_or(0);
+        let mut delay = self.hold.cut(drawn, limits, remaining).ok_or(StopReason::Budget)?;
         self.hold.waited = self.hold.waited.saturating_add(delay);
         if let Some(hint) = hint {
             if hint > schedule.max_delay || !fits(hint, remaining.time) {

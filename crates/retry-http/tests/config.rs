@@ -168,7 +168,7 @@ fn environment_variables_read_like_a_file() {
 fn a_config_explains_its_budget_and_rules() {
     let config =
         read("budget.capacity = 20\n[http]\npreset = 'opt_in'\nmethods = ['*', '!POST']").unwrap();
-    let ending = "budget: 20 tokens, and a success earns 0.5\n\
+    let ending = "budget: 20 tokens, and a success earns 0.3\n\
                   methods retried without a mark: all but POST\n\
                   statuses retried: 500-599\n\
                   statuses retried only with a hint: none\n\

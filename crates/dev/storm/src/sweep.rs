@@ -105,7 +105,7 @@ impl Targets {
         self.at_most("2. Stalls that never retrying recovers from, and we do not", 0.0, stuck);
         let ratios = stalls.filter(|(_, row)| row.cell.clients() <= 20).map(|(never, row)| {
             let seconds = |time: Duration| time.as_secs_f64().max(1.0);
-            (seconds(row.ours.recovery.unwrap_or(Duration::MAX)) / seconds(never), row)
+            (row.ours.recovery.map_or(f64::INFINITY, seconds) / seconds(never), row)
         });
         self.at_most("2. Time to recover with up to 20 clients, as a ratio", 1.25, ratios);
     }
@@ -172,7 +172,7 @@ fn moved(factor: f64) -> Vec<(String, Budget)> {
             )*
         };
     }
-    tune!(timeout_cost, slow_after, slow_earns, lull_gaps, longest_lull, look_after);
+    tune!(timeout_cost, down_at, slow_after, slow_earns, lull_gaps, longest_lull, look_after);
     budgets.into_iter().map(|(name, budget)| (format!("`{name}` × {factor}"), budget)).collect()
 }
 

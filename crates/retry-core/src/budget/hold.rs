@@ -2,6 +2,7 @@
 //! or held back. Spans of time are in nanoseconds.
 
 use super::Budget;
+use super::balance::TOKEN;
 use super::tuning::share;
 use crate::failure::{Failure, Kind};
 use crate::policy::limits::{Limits, PolicyRef};
@@ -17,9 +18,13 @@ pub(crate) struct Hold {
     pub waited: u64,
     /// How long the last attempt took.
     attempt_time: u64,
-    /// Set while it is alone: it was the first to fail on a full budget, and no other call has
-    /// failed during its waits. This is the time of its last failure.
-    alone_since: Option<u32>,
+    /// The last failure's hint, or zero.
+    pub hint_time: u64,
+    /// When it last failed, by the [`Lull`](super::lull::Lull)'s clock.
+    failed_at: u32,
+    /// It was the first to fail on a full budget, or has been sent in a lull. It then follows its
+    /// schedule, on behalf of the calls that are held.
+    is_probe: bool,
     /// How many retries the budget has permitted since the server last answered this call.
     permitted: u8,
     /// The budget has held it back at least once.
@@ -33,7 +38,7 @@ pub(crate) enum Retry {
     Free,
     /// It needs a permit. If the call `keeps_outcome`, it can end without another attempt.
     Wanted { keeps_outcome: bool },
-    /// It has a permit, which took a token unless it is a probe.
+    /// It has a permit, which took a token if there was one.
     Permitted { has_token: bool },
 }
 
@@ -63,7 +68,9 @@ impl Hold {
             retry: Retry::Free,
             waited: 0,
             attempt_time: 0,
-            alone_since: None,
+            hint_time: 0,
+            failed_at: 0,
+            is_probe: false,
             permitted: 0,
             was_held: false,
         }
@@ -96,16 +103,15 @@ impl Hold {
             kind if !kind.is_operational() => return self.on_answer(budget, limits, took, now),
             _ => {}
         }
-        let is_first = budget.on_failure(failure.kind() == Kind::Timeout, now);
-        let is_alone = is_first || self.alone_since.is_some();
-        self.alone_since = is_alone.then(|| budget.lull.last_failure());
-        self.retry = Retry::Wanted { keeps_outcome: !is_alone && !budget.is_full() };
+        self.is_probe |= budget.on_failure(failure.kind() == Kind::Timeout, now);
+        self.failed_at = budget.lull.last_failure();
+        self.retry = Retry::Wanted { keeps_outcome: !self.is_probe && budget.get().spent > 0 };
     }
 
     /// Gives up the permit, if there is one, as if it had never been taken.
     pub fn release(&mut self, budget: &Budget) {
         if self.has_token() {
-            budget.return_token();
+            budget.update(|balance| balance.earn(TOKEN));
             self.permitted -= 1;
         }
         self.retry = Retry::Free;
@@ -140,20 +146,14 @@ impl Hold {
         now: Instant,
     ) -> Verdict {
         let Retry::Wanted { keeps_outcome } = self.retry else { return Verdict::Send };
-        let Budget { lull, tuning, .. } = budget;
         let (time_to_hold, until_last_chance) = self.time_to_hold(limits, remaining);
         let is_last_chance = until_last_chance == 0;
-        let shortest_lull = self.attempt_time.max(share(schedule.backoff.first, tuning.look_after));
-
-        self.alone_since.take_if(|own| *own != lull.last_failure());
-        let has_token = budget.take_token();
         let can_pause = schedule.max_delay >= SHORTEST_PAUSE && now < Instant::MAX;
+        let has_token = budget.update(|balance| balance.take_token(budget.capacity));
         if has_token
             || !can_pause
-            || self.alone_since.is_some()
             || (is_last_chance && !keeps_outcome)
-            || (lull.has_begun(shortest_lull, now, tuning)
-                && (is_last_chance || lull.claim_probe(shortest_lull, now, tuning)))
+            || self.needs_no_token(budget, schedule.backoff.first, is_last_chance, now)
         {
             self.retry = Retry::Permitted { has_token };
             self.permitted = self.permitted.saturating_add(1);
@@ -164,18 +164,44 @@ impl Hold {
         }
         self.was_held = true;
         let span = self.waited.max(schedule.backoff.first).min(schedule.max_delay);
-        let longest = share(span.saturating_add(self.attempt_time), tuning.look_after);
+        let longest = share(span.saturating_add(self.attempt_time), budget.tuning.look_after);
         Verdict::Pause {
-            longest: longest.min(schedule.max_delay).max(SHORTEST_PAUSE),
+            longest: longest.clamp(SHORTEST_PAUSE, schedule.max_delay),
             limit: if is_last_chance { time_to_hold } else { until_last_chance },
         }
     }
 
+    /// Whether the server is mostly up, or the call goes as a probe or takes its last chance.
+    fn needs_no_token(
+        &mut self,
+        budget: &Budget,
+        first_delay: u64,
+        is_last_chance: bool,
+        now: Instant,
+    ) -> bool {
+        let (balance, Budget { lull, tuning, .. }) = (budget.get(), budget);
+        let is_mostly_up = u32::from(balance.failing) < tuning.down_at;
+        // A backlog has to wait for tokens, or it would arrive all at once.
+        if is_mostly_up && !self.was_held {
+            return true;
+        }
+        // A silent server may be queueing, so there a probe goes on only if nothing else has failed.
+        if self.is_probe && (!balance.is_silent || self.failed_at == lull.last_failure()) {
+            return true;
+        }
+        let shortest = share(first_delay.saturating_add(self.attempt_time), tuning.look_after);
+        let until_outcome = shortest.max(self.attempt_time);
+        self.is_probe =
+            lull.has_begun(shortest, now, tuning) && lull.claim_probe(until_outcome, now, tuning);
+        self.is_probe || (is_last_chance && lull.has_begun(until_outcome, now, tuning))
+    }
+
     /// How much longer the call could last with no budget: its schedule's longest waits, and each
-    /// attempt that is left taking as long as the last one. The second value is the time until its
+    /// attempt that is left taking as long as the last one and its hint. The second value is the time until its
     /// last chance, which leaves an attempt some room before the worst case.
     fn time_to_hold(&self, limits: &Limits, remaining: Remaining) -> (u64, u64) {
-        let attempts = self.attempt_time.saturating_mul(remaining.retries.into());
+        let attempts = self.attempt_time.saturating_add(self.hint_time);
+        let attempts = attempts.saturating_mul(remaining.retries.into());
         let left = limits.longest_waits.saturating_add(attempts).saturating_sub(self.waited);
         let room = limits.attempt_timeout.min(limits.worst_case / 8);
         (left.min(remaining.time), left.min(remaining.time.saturating_sub(room)))

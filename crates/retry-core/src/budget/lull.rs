@@ -25,7 +25,8 @@ impl Lull {
         self.failures.update(|word| {
             let (last, usual) = split(word);
             let gap = since(last, now);
-            let usual = if gap > 2 * tuning.longest_lull { 0 } else { (3 * usual + gap) / 4 };
+            let is_new_run = gap > 2 * tuning.longest_lull;
+            let usual = if is_new_run { tuning.longest_lull / 8 } else { (3 * usual + gap) / 4 };
             (u64::from(usual) << 32 | u64::from(last.wrapping_add(gap)), gap)
         })
     }

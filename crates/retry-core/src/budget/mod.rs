@@ -1,5 +1,6 @@
 //! The state that a retrier's calls share. `hold.rs` has one call's part.
 
+mod balance;
 pub(crate) mod hold;
 mod lull;
 pub(crate) mod tuning;
@@ -7,17 +8,15 @@ pub(crate) mod tuning;
 use crate::atomic::Word;
 use crate::policy::setting::{InvalidSetting, invalid, valid};
 use crate::time::Instant;
+use balance::{Balance, TOKEN};
 use lull::Lull;
 use tuning::Tuning;
-
-/// Amounts are in thousandths of a token.
-const TOKEN: u32 = 1000;
 
 /// A shared allowance that keeps a crowd of retries from prolonging an outage.
 ///
 /// It decides how many retries are sent, and never how soon a call gives up: a retry that it cannot
 /// afford is held back for as long as the call's schedule allows. It never delays a first attempt.
-/// It takes no lock, and a success on a full budget writes nothing. `docs/outages.md` has the rules.
+/// It takes no lock, and a success on a healthy budget writes nothing. `docs/outages.md` has the rules.
 #[derive(Debug)]
 pub struct Budget {
     /// A packed [`Balance`].
@@ -28,24 +27,13 @@ pub struct Budget {
     tuning: Tuning,
 }
 
-#[derive(Clone, Copy)]
-struct Balance {
-    /// What is missing from a full budget, including the tokens of retries under way.
-    spent: u32,
-    /// An attempt has timed out, and the server has not answered since.
-    is_silent: bool,
-    /// There has been a fast answer or a timeout, so a slow answer suggests a queue. Otherwise the
-    /// server may always be that slow.
-    has_varied: bool,
-}
-
 impl Budget {
-    /// Ten tokens, full, with half of one earned by each success.
+    /// Ten tokens, full, with 0.3 earned by each success.
     ///
     /// Ten tokens are few enough that a fleet of a thousand clients cannot hold a server down
-    /// with them. At a half, a server that refuses every other request does not drain them.
+    /// with them. At 0.3, a backlog is released no faster than a busy server can take it.
     pub const fn new() -> Self {
-        let (capacity, refill, tuning) = (10 * TOKEN, TOKEN / 2, Tuning::DEFAULT);
+        let (capacity, refill, tuning) = (10 * TOKEN, 3 * TOKEN / 10, Tuning::DEFAULT);
         Self { balance: Word::new(), lull: Lull::new(), capacity, refill, tuning }
     }
 
@@ -108,27 +96,19 @@ impl Budget {
 
     /// The tokens left, for a gauge or a test. Those that time earns are added at the next failure.
     pub fn tokens(&self) -> f64 {
-        f64::from(self.capacity - self.balance.get() as u32) / f64::from(TOKEN)
+        f64::from(self.capacity - self.get().spent) / f64::from(TOKEN)
     }
 
     /// Whether a success would change nothing.
     #[inline]
-    pub(crate) fn is_full(&self) -> bool {
+    pub(crate) fn is_at_rest(&self) -> bool {
         self.balance.get() == 0
     }
 
     /// The server answered a call, which earns back a token for each of its `retries`.
     fn on_answer(&self, retries: u8, is_slow: bool, now: Instant) {
         let earned = self.refill + u32::from(retries) * TOKEN;
-        let has_queue = self.update(|balance| {
-            let has_queue = is_slow && balance.has_varied;
-            let earned = if has_queue { earned * self.tuning.slow_earns / 256 } else { earned };
-            balance.spent = balance.spent.saturating_sub(earned);
-            balance.is_silent = false;
-            balance.has_varied = balance.spent > 0 && (balance.has_varied || !is_slow);
-            has_queue
-        });
-        if has_queue {
+        if self.update(|balance| balance.on_answer(earned, is_slow, &self.tuning)) {
             self.lull.interrupt(now, &self.tuning);
         }
     }
@@ -137,40 +117,22 @@ impl Budget {
     fn on_failure(&self, timed_out: bool, now: Instant) -> bool {
         let quiet_spans = self.lull.interrupt(now, &self.tuning) / self.tuning.longest_lull;
         self.update(|balance| {
-            balance.spent = balance.spent.saturating_sub(quiet_spans * TOKEN);
+            balance.earn(quiet_spans * TOKEN);
             let is_first = balance.spent == 0 && quiet_spans > 0;
-            if timed_out {
-                balance.spent = (balance.spent + self.tuning.timeout_cost).min(self.capacity);
-            }
-            balance.is_silent = timed_out;
-            balance.has_varied = balance.spent > 0 && (balance.has_varied || timed_out);
+            balance.on_failure(timed_out, self.capacity, &self.tuning);
             is_first
         })
     }
 
-    /// Takes a token, if there is one and the server is not silent.
-    fn take_token(&self) -> bool {
-        self.update(|balance| {
-            let can_take = !balance.is_silent && balance.spent + TOKEN <= self.capacity;
-            if can_take {
-                balance.spent += TOKEN;
-            }
-            can_take
-        })
-    }
-
-    fn return_token(&self) {
-        self.update(|balance| balance.spent = balance.spent.saturating_sub(TOKEN));
+    fn get(&self) -> Balance {
+        Balance::unpack(self.balance.get())
     }
 
     fn update<R>(&self, change: impl Fn(&mut Balance) -> R) -> R {
         self.balance.update(|word| {
-            let bit = |index: u32| word >> index & 1 == 1;
-            let mut balance =
-                Balance { spent: word as u32, is_silent: bit(32), has_varied: bit(33) };
+            let mut balance = Balance::unpack(word);
             let result = change(&mut balance);
-            let flags = u64::from(balance.is_silent) | u64::from(balance.has_varied) << 1;
-            (flags << 32 | u64::from(balance.spent), result)
+            (balance.pack(), result)
         })
     }
 }
@@ -184,7 +146,7 @@ impl Default for Budget {
 #[cfg(feature = "defmt")]
 impl defmt::Format for Budget {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let left = (self.capacity - self.balance.get() as u32) / TOKEN;
+        let left = (self.capacity - self.get().spent) / TOKEN;
         defmt::write!(f, "Budget({} of {} tokens)", left, self.capacity / TOKEN);
     }
 }

@@ -3,6 +3,8 @@
 pub struct Tuning {
     /// What a first attempt that times out costs, in thousandths of a token.
     pub timeout_cost: u32,
+    /// The server is mostly down once this many 256ths of recent attempts have failed.
+    pub down_at: u32,
     /// A reply is slow once it has used this many 256ths of its time limit.
     pub slow_after: u32,
     /// A slow success earns this many 256ths of what a fast one does.
@@ -19,6 +21,7 @@ impl Tuning {
     /// The values that every budget has.
     pub const DEFAULT: Self = Self {
         timeout_cost: 300,
+        down_at: 176,
         slow_after: 128,
         slow_earns: 64,
         lull_gaps: 6,

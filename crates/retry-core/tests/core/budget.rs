@@ -71,7 +71,7 @@ fn every_retry_takes_a_token_and_an_answer_gives_them_all_back() {
         let _ = machine.on_failure(DOWN, T0);
     }
     let _ = machine.on_success(T0);
-    assert_eq!(budget.tokens(), 7.5);
+    assert_eq!(budget.tokens(), 7.3);
 }
 
 #[test]
@@ -143,8 +143,8 @@ fn after_a_timeout_tokens_wait_for_an_answer() {
 #[test]
 fn any_healthy_answer_earns_and_a_throttle_changes_nothing() {
     let answers = [Kind::NotFound, Kind::Client, Kind::Auth, Kind::Unknown].map(Failure::permanent);
-    let cases = answers.map(|answer| (answer, 0.5)).into_iter().chain([
-        (Failure::transient(Kind::Client), 0.5),
+    let cases = answers.map(|answer| (answer, 0.3)).into_iter().chain([
+        (Failure::transient(Kind::Client), 0.3),
         (Failure::transient(Kind::Throttled), 0.0),
         (Failure::permanent(Kind::Server), 0.0),
     ]);
@@ -166,7 +166,7 @@ fn a_slow_answer_earns_less_unless_the_server_is_always_slow() {
         let _ = TIMED.start(0, T0).budget(&budget).on_success(T0 + secs(took));
         budget.tokens()
     });
-    assert_eq!(tokens, [0.5, 1.0, 1.125]);
+    assert_eq!(tokens, [0.3, 0.6, 0.675]);
 }
 
 #[test]
@@ -265,7 +265,7 @@ fn retriers_and_their_clones_can_share_a_budget() {
     let _ = block_on(retrier.clone().run(down).detailed());
     assert_eq!(
         [&BUDGET, &counted, retrier.get_budget().unwrap()].map(Budget::tokens),
-        [18.6, 8.5, 8.0]
+        [18.6, 8.3, 8.0]
     );
     assert_eq!(BUDGET.fresh().tokens(), 20.0);
 }

@@ -32,7 +32,7 @@ fn missing_keys_take_defaults() {
         Ok(Policy::new().backoff(Backoff::linear(secs(1), secs(1))))
     );
     let budget = toml::from_str::<Budget>("").unwrap();
-    assert_eq!((budget.get_capacity(), budget.get_refill()), (10, 0.5));
+    assert_eq!((budget.get_capacity(), budget.get_refill()), (10, 0.3));
 }
 
 #[test]

@@ -150,5 +150,5 @@ fn a_late_timer_past_the_deadline_costs_the_budget_nothing() {
 
     // A call under its own policy still refills it.
     block_on(retrier.run(|| ready(Ok(()))).policy(EXACT).detailed()).unwrap();
-    assert_eq!(budget.tokens(), 2.5);
+    assert_eq!(budget.tokens(), 2.3);
 }

@@ -122,3 +122,20 @@ fn a_server_that_always_uses_most_of_the_timeout_still_gets_retries() {
     });
     assert!(ours.lost <= plain.lost + 64, "{ours:?} {plain:?}");
 }
+
+#[test]
+fn calls_that_are_given_hints_keep_the_time_that_the_hints_add() {
+    let busy = Failure::transient(Kind::Server).with_hint(secs(5));
+    let [ours, _] =
+        compare(100, 100, Policy::new(), &|at, _| ((at < secs(8)).then_some(busy), millis(5)));
+    assert_eq!(ours.lost, 0);
+}
+
+#[test]
+fn a_batch_survives_refusals_followed_by_slow_errors() {
+    let [ours, _] = compare(100, 100, Policy::new(), &|at, _| {
+        let takes = if at < millis(400) { millis(1) } else { secs(6) };
+        if at < secs(5) { (Some(DOWN), takes) } else { (None, millis(5)) }
+    });
+    assert_eq!(ours.lost, 0);
+}

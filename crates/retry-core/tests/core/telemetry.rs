@@ -110,17 +110,17 @@ fn metrics_count_each_event() {
     // The trace of the same calls has a line for each hold.
     let holds = traced(Tracing::new("db")).matches("held back by the budget").count();
     let expected = [
-        "retry.attempts db 17",
+        "retry.attempts db 19",
         "retry.call.duration db 10",
-        "retry.calls db,attempts,network 1",
-        "retry.calls db,budget,network 5",
+        "retry.calls db,attempts,network 3",
+        "retry.calls db,budget,network 3",
         "retry.calls db,cancelled 1",
         "retry.calls db,circuit_open,throttled 1",
         "retry.calls db,permanent,not_found 1",
         "retry.calls db,succeeded 1",
         "retry.circuit.changes db,half_open 1",
         "retry.circuit.changes db,open 2",
-        "retry.failures db,network 13",
+        "retry.failures db,network 15",
         "retry.failures db,not_found 1",
         &format!("retry.postponements db {holds}"),
         "retry.wait.duration db 12",

@@ -36,14 +36,17 @@ async fn main(_spawner: embassy_executor::Spawner) {
         .classify(|_| Failure::permanent(Kind::Network))
         .when(|_| true)
         .on_retry(|_| count(&RETRIES))
-        .observe(|_: &Event<'_, ()>| count(&EVENTS));
+        .on_event(|_: &Event<'_, ()>| count(&EVENTS));
     let outage = || shared.run(|| async { Err::<(), ()>(()) }).detailed();
     assert_eq!(outage().await.unwrap_err().kind(), Some(Kind::Network));
     assert_eq!((RETRIES.load(Relaxed), EVENTS.load(Relaxed), BUDGET.tokens()), (2, 9, 8.0));
-    for _ in 0..10 {
-        let _ = outage().await;
+    let slower = POLICY.backoff(Backoff::constant(millis(10)));
+    let mut was_held = false;
+    for _ in 0..20 {
+        let call = shared.run(|| async { Err::<(), ()>(()) }).policy(slower);
+        was_held |= call.detailed().await.unwrap_err().reason() == StopReason::Budget;
     }
-    assert_eq!(outage().await.unwrap_err().reason(), StopReason::Budget);
+    assert!(was_held);
     println!("ok: a static budget drains");
 
     let (start, mut attempts) = (embassy_time::Instant::now(), 0);
