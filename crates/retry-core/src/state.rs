@@ -158,6 +158,7 @@ impl CallState {
         &mut self,
         policy @ PolicyRef { schedule, limits }: PolicyRef<'_>,
         hint: Option<u64>,
+        has_budget: bool,
         seed: &dyn Fn() -> u64,
         now: Instant,
     ) -> Result<u64, StopReason> {
@@ -167,10 +168,11 @@ impl CallState {
             return Err(if is_overdue { StopReason::Deadline } else { StopReason::Attempts });
         }
         let delays = self.delays.get_or_insert_with(|| Delays::new(seed()));
-        let drawn = delays.draw(schedule, self.attempts);
-        self.hold.hint_time = hint.unwrap_or(0);
-        let mut delay = self.hold.cut(drawn, limits, remaining).ok_or(StopReason::Budget)?;
-        self.hold.waited = self.hold.waited.saturating_add(delay);
+        let mut delay = delays.draw(schedule, self.attempts);
+        if has_budget {
+            delay =
+                self.hold.begin_wait(delay, hint, limits, remaining).ok_or(StopReason::Budget)?;
+        }
         if let Some(hint) = hint {
             if hint > schedule.max_delay || !fits(hint, remaining.time) {
                 return Err(StopReason::Hint);
@@ -218,7 +220,7 @@ impl CallState {
             Verdict::Stop => Err(StopReason::Budget),
             Verdict::Pause { longest, limit } => {
                 let delay = delays.spread(longest).min(limit);
-                self.hold.waited = self.hold.waited.saturating_add(delay);
+                self.hold.count_wait(delay);
                 self.phase = Phase::Waiting { until: now.plus(delay) };
                 Ok(Some(delay))
             }

@@ -8,7 +8,7 @@ use crate::harness::Bench;
 
 const PLACES: u64 = 20;
 /// What release 0.1.0 adds, by this method.
-const FIRST_RELEASE: f64 = 0.0;
+const FIRST_RELEASE: f64 = 7918.0;
 
 const PRELUDE: &str = "use std::hint::black_box; use std::io;
     async fn work<const N: u64>() -> io::Result<u64> { tokio::task::yield_now().await; black_box(Ok(N)) }";

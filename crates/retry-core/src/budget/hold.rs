@@ -15,11 +15,11 @@ const SHORTEST_PAUSE: u64 = 1_000_000;
 pub(crate) struct Hold {
     pub retry: Retry,
     /// How much of the schedule's waiting the call has used. A hint's extra time does not count.
-    pub waited: u64,
+    waited: u64,
     /// How long the last attempt took.
     attempt_time: u64,
     /// The last failure's hint, or zero.
-    pub hint_time: u64,
+    hint_time: u64,
     /// When it last failed, by the [`Lull`](super::lull::Lull)'s clock.
     failed_at: u32,
     /// It was the first to fail on a full budget, or has been sent in a lull. It then follows its
@@ -122,19 +122,31 @@ impl Hold {
         self.retry == Retry::Permitted { has_token: true }
     }
 
-    /// Cuts `delay` so that the retry gets its last chance, if a hold has eaten into the call's
-    /// schedule or if only a deadline limits it. `None` means that its time is used up.
-    #[inline]
-    pub fn cut(&self, delay: u64, limits: &Limits, remaining: Remaining) -> Option<u64> {
+    /// Notes the schedule's wait of `delay`. It is cut so that the retry gets its last chance, if a
+    /// hold has eaten into the schedule or if only a deadline limits the call. `None` means that the
+    /// call's time is used up.
+    pub fn begin_wait(
+        &mut self,
+        mut delay: u64,
+        hint: Option<u64>,
+        limits: &Limits,
+        remaining: Remaining,
+    ) -> Option<u64> {
+        self.hint_time = hint.unwrap_or(0);
         let is_unlimited = self.retry != Retry::Free && limits.longest_waits == NEVER;
-        if !self.was_held && !is_unlimited {
-            return Some(delay);
+        if self.was_held || is_unlimited {
+            match self.time_to_hold(limits, remaining) {
+                (0, _) if self.was_held => return None,
+                (_, 0) => {}
+                (_, until_last_chance) => delay = delay.min(until_last_chance),
+            }
         }
-        match self.time_to_hold(limits, remaining) {
-            (0, _) if self.was_held => None,
-            (_, 0) => Some(delay),
-            (_, until_last_chance) => Some(delay.min(until_last_chance)),
-        }
+        self.count_wait(delay);
+        Some(delay)
+    }
+
+    pub fn count_wait(&mut self, delay: u64) {
+        self.waited = self.waited.saturating_add(delay);
     }
 
     /// Asks for a permit to retry now.

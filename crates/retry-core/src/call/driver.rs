@@ -147,7 +147,13 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     /// The attempt worked, but what it polls is not ready. Begins a wait, or stops the call.
     pub(crate) fn on_not_yet(&mut self) -> Result<(), StopReason> {
         let (config, now) = (&self.call.config, self.now());
-        let delay = self.call.state.begin_wait(config.policy(), None, &|| config.seed(), now)?;
+        let delay = self.call.state.begin_wait(
+            config.policy(),
+            None,
+            config.has_budget(),
+            &|| config.seed(),
+            now,
+        )?;
         self.emit(&Event::NotYet(Wait { attempt: self.call.state.attempts, delay }));
         Ok(())
     }
@@ -169,13 +175,13 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             if failure.is_retryable() { config.budget() } else { config.existing_budget() };
         state.on_failure(&failure, policy.limits, budget, now)?;
         can_retry?;
-        let delay = state.begin_wait(policy, failure.hint, &|| config.seed(), now)?;
+        let delay =
+            state.begin_wait(policy, failure.hint, budget.is_some(), &|| config.seed(), now)?;
         self.emit(&Event::Retry(Retrying { wait: Wait { attempt, delay }, failure, error }));
         Ok(())
     }
 
     /// Drops the outcome that a wait supersedes, unless it is an error that the call may yet return.
-    #[inline]
     pub(crate) fn keep_or_drop<T>(&mut self, outcome: Option<Result<T, E>>) {
         let CallGuard { config, state } = &mut self.call;
         match (outcome, config.kept_error().filter(|_| state.keeps_outcome())) {

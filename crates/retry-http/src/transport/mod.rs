@@ -23,6 +23,7 @@ enum Stage {
     /// No connection was made.
     Connecting,
     /// The connection was in use.
+    #[allow(dead_code, reason = "only some features and targets can tell")]
     Connected,
     /// The error is not from a client that we know.
     Unknown,
