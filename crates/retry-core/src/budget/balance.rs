@@ -46,18 +46,15 @@ impl Balance {
         has_queue
     }
 
-    pub fn on_failure(&mut self, timed_out: bool, capacity: u32, tuning: &Tuning) {
+    pub fn on_failure(&mut self, timed_out: bool) {
         self.is_silent = timed_out;
         self.failing += (u8::MAX - self.failing) / if timed_out { 2 } else { 4 };
-        if timed_out {
-            self.spent = (self.spent + tuning.timeout_cost).min(capacity);
-            self.has_varied = true;
-        }
+        self.has_varied |= timed_out;
     }
 
-    /// Takes a token, if there is one and the server is not silent.
+    /// Takes a token, if there is one.
     pub fn take_token(&mut self, capacity: u32) -> bool {
-        let can_take = !self.is_silent && self.spent + TOKEN <= capacity;
+        let can_take = self.spent + TOKEN <= capacity;
         if can_take {
             self.spent += TOKEN;
         }

@@ -20,8 +20,8 @@ pub(crate) struct Hold {
     attempt_time: u64,
     /// The last failure's hint, or zero.
     hint_time: u64,
-    /// When it last failed, by the [`Lull`](super::lull::Lull)'s clock.
-    failed_at: u32,
+    /// When it last failed, by the lull's clock, unless another call failed during that attempt.
+    failed_alone_at: Option<u32>,
     /// It was the first to fail on a full budget, or has been sent in a lull. It then follows its
     /// schedule, on behalf of the calls that are held.
     is_probe: bool,
@@ -69,7 +69,7 @@ impl Hold {
             waited: 0,
             attempt_time: 0,
             hint_time: 0,
-            failed_at: 0,
+            failed_alone_at: None,
             is_probe: false,
             permitted: 0,
             was_held: false,
@@ -103,8 +103,10 @@ impl Hold {
             kind if !kind.is_operational() => return self.on_answer(budget, limits, took, now),
             _ => {}
         }
-        self.is_probe |= budget.on_failure(failure.kind() == Kind::Timeout, now);
-        self.failed_at = budget.lull.last_failure();
+        let gap = budget.lull.interrupt(now, &budget.tuning);
+        let is_alone = u64::from(gap) >= took >> 20;
+        self.is_probe |= budget.on_failure(failure.kind() == Kind::Timeout, is_alone, gap);
+        self.failed_alone_at = is_alone.then(|| budget.lull.last_failure());
         self.retry = Retry::Wanted { keeps_outcome: !self.is_probe && budget.get().spent > 0 };
     }
 
@@ -161,8 +163,12 @@ impl Hold {
         let (time_to_hold, until_last_chance) = self.time_to_hold(limits, remaining);
         let is_last_chance = until_last_chance == 0;
         let can_pause = schedule.max_delay >= SHORTEST_PAUSE && now < Instant::MAX;
-        let has_token = budget.update(|balance| balance.take_token(budget.capacity));
+        // A silent server may be queueing, so a crowd of calls waits for it to answer.
+        let is_alone = self.failed_alone_at == Some(budget.lull.last_failure());
+        let may_go = is_alone || !budget.get().is_silent;
+        let has_token = may_go && budget.update(|balance| balance.take_token(budget.capacity));
         if has_token
+            || (may_go && self.is_probe)
             || !can_pause
             || (is_last_chance && !keeps_outcome)
             || self.needs_no_token(budget, schedule.backoff.first, is_last_chance, now)
@@ -183,7 +189,7 @@ impl Hold {
         }
     }
 
-    /// Whether the server is mostly up, or the call goes as a probe or takes its last chance.
+    /// Whether the server is mostly up, or the call becomes a probe or takes its last chance.
     fn needs_no_token(
         &mut self,
         budget: &Budget,
@@ -191,14 +197,10 @@ impl Hold {
         is_last_chance: bool,
         now: Instant,
     ) -> bool {
-        let (balance, Budget { lull, tuning, .. }) = (budget.get(), budget);
-        let is_mostly_up = u32::from(balance.failing) < tuning.down_at;
+        let Budget { lull, tuning, .. } = budget;
+        let is_mostly_up = u32::from(budget.get().failing) < tuning.down_at;
         // A backlog has to wait for tokens, or it would arrive all at once.
         if is_mostly_up && !self.was_held {
-            return true;
-        }
-        // A silent server may be queueing, so there a probe goes on only if nothing else has failed.
-        if self.is_probe && (!balance.is_silent || self.failed_at == lull.last_failure()) {
             return true;
         }
         let shortest = share(first_delay.saturating_add(self.attempt_time), tuning.look_after);

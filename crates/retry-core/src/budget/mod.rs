@@ -113,13 +113,16 @@ impl Budget {
         }
     }
 
-    /// The server failed. Returns whether that is the first sign of trouble on a full budget.
-    fn on_failure(&self, timed_out: bool, now: Instant) -> bool {
-        let quiet_spans = self.lull.interrupt(now, &self.tuning) / self.tuning.longest_lull;
+    /// The server failed, `gap` after its last failure. Returns whether that is the first sign of
+    /// trouble on a full budget.
+    fn on_failure(&self, timed_out: bool, is_alone: bool, gap: u32) -> bool {
+        let cost = if timed_out && !is_alone { self.tuning.timeout_cost } else { 0 };
+        let quiet_spans = gap / self.tuning.longest_lull;
         self.update(|balance| {
             balance.earn(quiet_spans * TOKEN);
             let is_first = balance.spent == 0 && quiet_spans > 0;
-            balance.on_failure(timed_out, self.capacity, &self.tuning);
+            balance.spent = (balance.spent + cost).min(self.capacity);
+            balance.on_failure(timed_out);
             is_first
         })
     }

@@ -1,7 +1,7 @@
 /// The constants of the budget's rules. The simulator moves each, to show that none sits by a cliff.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
-    /// What a first attempt that times out costs, in thousandths of a token.
+    /// What a timeout amid other failures costs, in thousandths of a token.
     pub timeout_cost: u32,
     /// The server is mostly down once this many 256ths of recent attempts have failed.
     pub down_at: u32,
@@ -20,10 +20,10 @@ pub struct Tuning {
 impl Tuning {
     /// The values that every budget has.
     pub const DEFAULT: Self = Self {
-        timeout_cost: 300,
+        timeout_cost: 1000,
         down_at: 176,
         slow_after: 128,
-        slow_earns: 64,
+        slow_earns: 32,
         lull_gaps: 6,
         longest_lull: 10_000,
         look_after: 48,

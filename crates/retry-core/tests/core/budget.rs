@@ -130,12 +130,15 @@ fn a_lull_allows_one_probe() {
 }
 
 #[test]
-fn after_a_timeout_tokens_wait_for_an_answer() {
+fn after_a_crowds_timeouts_tokens_wait_for_an_answer() {
     let budget = Budget::new();
-    let mut machine = waiting(&budget, EXACT, Failure::timeout(), T0);
-    waiting(&budget, EXACT, Failure::timeout(), T0 + secs(1));
-    assert!(matches!(machine.on_wait_end(T0 + secs(1)), Step::Wait(_)));
-    assert_eq!(budget.tokens(), 9.4);
+    let [_, _, mut machine] = [(); 3].map(|()| {
+        let mut machine = EXACT.start(0, T0).budget(&budget);
+        let _ = machine.on_failure(Failure::timeout(), T0 + millis(500));
+        machine
+    });
+    assert!(matches!(machine.on_wait_end(T0 + millis(600)), Step::Wait(_)));
+    assert_eq!(budget.tokens(), 8.0);
     let _ = EXACT.start(0, T0).budget(&budget).on_success(T0 + secs(1));
     assert_eq!(machine.on_wait_end(T0 + millis(1100)), Step::Attempt);
 }
@@ -166,7 +169,7 @@ fn a_slow_answer_earns_less_unless_the_server_is_always_slow() {
         let _ = TIMED.start(0, T0).budget(&budget).on_success(T0 + secs(took));
         budget.tokens()
     });
-    assert_eq!(tokens, [0.3, 0.6, 0.675]);
+    assert_eq!(tokens, [0.3, 0.6, 0.637]);
 }
 
 #[test]

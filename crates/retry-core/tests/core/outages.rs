@@ -139,3 +139,15 @@ fn a_batch_survives_refusals_followed_by_slow_errors() {
     });
     assert_eq!(ours.lost, 0);
 }
+
+#[test]
+fn a_sequential_caller_keeps_its_retries_when_attempts_hang_now_and_then() {
+    let [ours, plain] = compare(1, 2000, Policy::new().attempt_timeout(secs(2)), &|_, rng| {
+        if rng.next_u64() % 5 == 0 {
+            (Some(Failure::timeout()), secs(2))
+        } else {
+            (None, millis(5))
+        }
+    });
+    assert!(ours.lost <= plain.lost + 1, "{ours:?} {plain:?}");
+}
