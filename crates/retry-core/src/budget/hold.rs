@@ -18,7 +18,7 @@ pub(crate) struct Hold {
     waited: u64,
     /// How long the last attempt took.
     attempt_time: u64,
-    /// The last failure's hint, or zero.
+    /// The last failure's hint. Each later failure is expected to bring the same.
     hint_time: u64,
     /// When it last failed, by the lull's clock, unless another call failed during that attempt.
     failed_alone_at: Option<u32>,
@@ -211,8 +211,8 @@ impl Hold {
     }
 
     /// How much longer the call could last with no budget: its schedule's longest waits, and each
-    /// attempt that is left taking as long as the last one and its hint. The second value is the time until its
-    /// last chance, which leaves an attempt some room before the worst case.
+    /// attempt that is left taking as long as the last one and its hint. The second value is the
+    /// time until its last chance, which leaves an attempt some room before the worst case.
     fn time_to_hold(&self, limits: &Limits, remaining: Remaining) -> (u64, u64) {
         let attempts = self.attempt_time.saturating_add(self.hint_time);
         let attempts = attempts.saturating_mul(remaining.retries.into());
