@@ -9,11 +9,19 @@ use retry_core::*;
 const T0: Instant = Instant::ZERO;
 const DOWN: Failure = Failure::transient(Kind::Network);
 
-/// A call whose one retry fails or succeeds.
-fn retry_once(budget: &Budget, succeeds: bool) {
+/// A call whose one retry has taken a token.
+fn retrying(budget: &Budget) -> Machine<'_> {
     let mut machine = Policy::new().max_attempts(2).start(0, T0).budget(budget);
-    assert!(matches!(machine.on_failure(DOWN, T0), Step::Wait(_)));
-    let _ = if succeeds { machine.on_success(T0) } else { machine.on_failure(DOWN, T0) };
+    let _ = machine.on_failure(DOWN, T0);
+    assert_eq!(machine.on_wait_end(T0), Step::Attempt);
+    machine
+}
+
+/// A budget that has lost `tokens`.
+fn missing(tokens: u32) -> &'static Budget {
+    let budget = Box::leak(Box::new(Budget::new().capacity(4).refill(0.5)));
+    (0..tokens).for_each(|_| _ = retrying(budget).on_failure(DOWN, T0));
+    budget
 }
 
 fn race<T: Send + Sync + 'static, R: 'static>(shared: &Arc<T>, run: fn(&T, bool) -> R) -> [R; 2] {
@@ -26,14 +34,30 @@ fn race<T: Send + Sync + 'static, R: 'static>(shared: &Arc<T>, run: fn(&T, bool)
 
 #[test]
 fn no_token_is_lost_or_minted() {
-    for lost in [2, 8] {
-        loom::model(move || {
-            let budget = Arc::new(Budget::new().refill(0.5));
-            (0..lost).for_each(|_| retry_once(&budget, false));
-            race(&budget, retry_once);
-            assert_eq!(budget.tokens(), f64::from(10 - lost) - 1.0 + 0.5);
+    loom::model(|| {
+        let budget = missing(1);
+        let (mut succeeds, dropped) = (retrying(budget), retrying(budget));
+        let thread = loom::thread::spawn(move || drop(dropped));
+        let _ = succeeds.on_success(T0);
+        thread.join().unwrap();
+        assert_eq!(budget.tokens(), 3.5);
+    });
+}
+
+#[test]
+fn the_last_token_goes_to_one_call() {
+    loom::model(|| {
+        let budget = missing(3);
+        let waiting = [(); 2].map(|()| {
+            let mut machine = Policy::new().start(0, T0).budget(budget);
+            let _ = machine.on_failure(DOWN, T0);
+            machine
         });
-    }
+        let threads = waiting
+            .map(|mut machine| loom::thread::spawn(move || (machine.on_wait_end(T0), machine)));
+        let [first, second] = threads.map(|thread| thread.join().unwrap());
+        assert!((first.0 == Step::Attempt) != (second.0 == Step::Attempt));
+    });
 }
 
 fn opened(probes: u32) -> Arc<Breaker> {
