@@ -12,6 +12,8 @@ pub(super) struct Balance {
     pub spent: u32,
     /// A moving average of the share of attempts that failed or were slow, in 256ths.
     pub failing: u8,
+    /// How many retries the last answer took, unless that many have since failed to get one.
+    pub retries_needed: u8,
     /// An attempt has timed out, and the server has not answered since.
     pub is_silent: bool,
     /// There has been a fast answer or a timeout, so a slow answer suggests a queue. Otherwise the
@@ -21,13 +23,19 @@ pub(super) struct Balance {
 
 impl Balance {
     pub fn unpack(word: u64) -> Self {
-        let [_, _, _, _, failing, is_silent, has_varied, _] = word.to_le_bytes();
-        Self { spent: word as u32, failing, is_silent: is_silent != 0, has_varied: has_varied != 0 }
+        let [_, _, _, _, failing, is_silent, has_varied, retries_needed] = word.to_le_bytes();
+        Self {
+            spent: word as u32,
+            failing,
+            retries_needed,
+            is_silent: is_silent != 0,
+            has_varied: has_varied != 0,
+        }
     }
 
     pub fn pack(self) -> u64 {
         let (is_silent, has_varied) = (self.is_silent.into(), self.has_varied.into());
-        u64::from_le_bytes([0, 0, 0, 0, self.failing, is_silent, has_varied, 0])
+        u64::from_le_bytes([0, 0, 0, 0, self.failing, is_silent, has_varied, self.retries_needed])
             | u64::from(self.spent)
     }
 

@@ -104,8 +104,9 @@ impl Hold {
             _ => {}
         }
         let gap = budget.lull.interrupt(now, &budget.tuning);
+        let timed_out = failure.kind() == Kind::Timeout;
         let is_alone = u64::from(gap) >= took >> 20;
-        self.is_probe |= budget.on_failure(failure.kind() == Kind::Timeout, is_alone, gap);
+        self.is_probe |= budget.on_failure(self.permitted, timed_out, is_alone, gap);
         self.failed_alone_at = is_alone.then(|| budget.lull.last_failure());
         self.retry = Retry::Wanted { keeps_outcome: !self.is_probe && budget.get().spent > 0 };
     }
@@ -198,7 +199,9 @@ impl Hold {
         now: Instant,
     ) -> bool {
         let Budget { lull, tuning, .. } = budget;
-        let is_mostly_up = u32::from(budget.get().failing) < tuning.down_at;
+        let balance = budget.get();
+        let is_mostly_up =
+            u32::from(balance.failing) < tuning.down_at || self.permitted < balance.retries_needed;
         // A backlog has to wait for tokens, or it would arrive all at once.
         if is_mostly_up && !self.was_held {
             return true;

@@ -108,14 +108,19 @@ impl Budget {
     /// The server answered a call, which earns back a token for each of its `retries`.
     fn on_answer(&self, retries: u8, is_slow: bool, now: Instant) {
         let earned = self.refill + u32::from(retries) * TOKEN;
-        if self.update(|balance| balance.on_answer(earned, is_slow, &self.tuning)) {
+        let has_queue = self.update(|balance| {
+            let has_queue = balance.on_answer(earned, is_slow, &self.tuning);
+            balance.retries_needed = if has_queue { 0 } else { retries };
+            has_queue
+        });
+        if has_queue {
             self.lull.interrupt(now, &self.tuning);
         }
     }
 
     /// The server failed, `gap` after its last failure. Returns whether that is the first sign of
     /// trouble on a full budget.
-    fn on_failure(&self, timed_out: bool, is_alone: bool, gap: u32) -> bool {
+    fn on_failure(&self, retries: u8, timed_out: bool, is_alone: bool, gap: u32) -> bool {
         let cost = if timed_out && !is_alone { self.tuning.timeout_cost } else { 0 };
         let quiet_spans = gap / self.tuning.longest_lull;
         self.update(|balance| {
@@ -123,6 +128,9 @@ impl Budget {
             let is_first = balance.spent == 0 && quiet_spans > 0;
             balance.spent = (balance.spent + cost).min(self.capacity);
             balance.on_failure(timed_out);
+            if timed_out || retries >= balance.retries_needed {
+                balance.retries_needed = 0;
+            }
             is_first
         })
     }

@@ -291,3 +291,19 @@ fn threads_neither_lose_nor_mint_tokens() {
     });
     assert_eq!(budget.tokens(), 100_000.0 - 100.0 - 40_000.0 * 0.75);
 }
+
+#[test]
+fn once_a_second_retry_has_worked_a_crowd_gets_its_own_until_one_fails() {
+    let budget = missing(8);
+    let mut pioneer = waiting(&budget, EXACT, DOWN, T0);
+    let _ = pioneer.on_failure(DOWN, T0);
+    let _ = pioneer.on_success(T0);
+    let mut crowd = [(); 30].map(|()| waiting(&budget, EXACT, DOWN, T0));
+    for machine in &mut crowd {
+        assert_eq!(machine.on_wait_end(T0), Step::Attempt);
+        let _ = machine.on_failure(DOWN, T0);
+    }
+    assert_eq!((crowd[0].on_wait_end(T0), budget.tokens() < 1.0), (Step::Attempt, true));
+    let _ = crowd[0].on_failure(DOWN, T0);
+    assert_eq!(crowd[1].on_wait_end(T0), Step::Stop(StopReason::Budget));
+}
