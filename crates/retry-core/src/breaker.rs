@@ -1,11 +1,11 @@
 use core::ops::Deref;
 use core::time::Duration;
 
-use crate::atomic::Word;
+use crate::atomic::Word64;
 use crate::failure::{Failure, Kind};
 use crate::policy::jitter::mix;
 use crate::policy::setting::{InvalidSetting, invalid, valid};
-use crate::time::{Instant, nanos};
+use crate::time::{Instant, coarse, nanos};
 
 /// The state of a [`Breaker`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Circuit {
 /// ```
 #[derive(Debug)]
 pub struct Breaker {
-    state: Word,
+    state: Word64,
     /// In thousandths.
     failure_rate: u32,
     min_calls: u16,
@@ -158,7 +158,14 @@ impl Breaker {
     /// opening cheap. Twenty failures in a row open it however slowly they come.
     pub const fn new() -> Self {
         let (window, cool_down) = (10_000_000_000, 5_000_000_000);
-        Self { state: Word::new(), failure_rate: 500, min_calls: 20, probes: 3, window, cool_down }
+        Self {
+            state: Word64::new(),
+            failure_rate: 500,
+            min_calls: 20,
+            probes: 3,
+            window,
+            cool_down,
+        }
     }
 
     setting! {
@@ -218,7 +225,7 @@ impl Breaker {
 
     /// A separate, closed breaker with the same settings.
     pub const fn fresh(&self) -> Self {
-        Self { state: Word::new(), ..*self }
+        Self { state: Word64::new(), ..*self }
     }
 
     /// The state. An open breaker becomes half-open at the first call after its cool-down.
@@ -322,9 +329,8 @@ impl<B: Deref<Target = Breaker>> Permit<B> {
     #[inline]
     pub(crate) fn acquire(breaker: B, now: impl Fn() -> Instant) -> Result<(Self, bool), u64> {
         let (ticket, half_opened) = breaker.change(|state| {
-            let units = |instant: Instant| (instant.as_nanos() >> 20) as u32;
             let probe = |round, begun, passed, half_opened| {
-                let state = State::HalfOpen { round, since: units(now()), begun, passed };
+                let state = State::HalfOpen { round, since: now().stamp(), begun, passed };
                 (state, Ok((Ticket::Probe(round), half_opened)))
             };
             match state {
@@ -338,8 +344,8 @@ impl<B: Deref<Target = Breaker>> Permit<B> {
                 }
                 // Probes that outlast a cool-down give up their slots. They still count if they end.
                 State::HalfOpen { round, since, passed, .. } => {
-                    let age = (units(now()).wrapping_sub(since) as i32).unsigned_abs();
-                    if u64::from(age) << 20 > breaker.cool_down {
+                    let age = (now().stamp().wrapping_sub(since) as i32).unsigned_abs();
+                    if u64::from(age) > coarse(breaker.cool_down) {
                         probe(round, passed + 1, passed, false)
                     } else {
                         (state, Err(breaker.cool_down))

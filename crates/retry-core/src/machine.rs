@@ -156,13 +156,7 @@ impl<'b> Machine<'b> {
         if !self.keeps_outcomes {
             self.state.owe_attempt();
         }
-        match self.state.begin_wait(
-            (&self.policy).into(),
-            hint,
-            self.budget.is_some(),
-            &|| self.seed,
-            now,
-        ) {
+        match self.state.begin_wait((&self.policy).into(), hint, self.budget, &|| self.seed, now) {
             Ok(delay) => Step::Wait(Duration::from_nanos(delay)),
             Err(reason) => self.stop(reason, hint, now),
         }

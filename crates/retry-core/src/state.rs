@@ -158,7 +158,7 @@ impl CallState {
         &mut self,
         policy @ PolicyRef { schedule, limits }: PolicyRef<'_>,
         hint: Option<u64>,
-        has_budget: bool,
+        budget: Option<&Budget>,
         seed: &dyn Fn() -> u64,
         now: Instant,
     ) -> Result<u64, StopReason> {
@@ -169,9 +169,9 @@ impl CallState {
         }
         let delays = self.delays.get_or_insert_with(|| Delays::new(seed()));
         let mut delay = delays.draw(schedule, self.attempts);
-        if has_budget {
-            delay =
-                self.hold.begin_wait(delay, hint, limits, remaining).ok_or(StopReason::Budget)?;
+        if let Some(budget) = budget {
+            let held = self.hold.begin_wait(budget, delay, hint, limits, remaining);
+            delay = held.ok_or(StopReason::Budget)?;
         }
         if let Some(hint) = hint {
             if hint > schedule.max_delay || !fits(hint, remaining.time) {

@@ -42,6 +42,12 @@ pub(crate) const fn max(a: u64, b: u64) -> u64 {
     if a > b { a } else { b }
 }
 
+/// Converts to units of 2²⁰ ns, about a millisecond, in which a time fits a 32-bit atomic.
+#[inline]
+pub(crate) const fn coarse(nanos: u64) -> u64 {
+    nanos >> 20
+}
+
 /// The full product as (high, low). One function, so that firmware links one copy.
 #[inline]
 pub(crate) const fn wide_mul(a: u64, b: u64) -> (u64, u64) {
@@ -101,6 +107,12 @@ impl Instant {
     #[inline]
     pub(crate) const fn plus(self, nanos: u64) -> Self {
         Self(self.0.saturating_add(nanos))
+    }
+
+    /// This moment in [`coarse`] units. It wraps after 52 days.
+    #[inline]
+    pub(crate) const fn stamp(self) -> u32 {
+        coarse(self.0) as u32
     }
 
     #[inline]

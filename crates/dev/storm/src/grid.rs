@@ -120,6 +120,19 @@ impl Grid {
 }
 
 impl Cell {
+    /// Three seconds of refusals at 80% load, with 1,000 clients and a timeout of one second.
+    pub fn blip(seed: u64) -> Self {
+        Self {
+            fault: Fault::Refused,
+            lasts: millis(3000),
+            traffic: Traffic::Poisson { load: 80, clients: 1000 },
+            reply: millis(20),
+            patience: Patience::Default,
+            policy: Policy::new().attempt_timeout(millis(1000)),
+            seed,
+        }
+    }
+
     /// How many budgets there are.
     pub fn clients(&self) -> usize {
         if let Traffic::Poisson { clients, .. } = self.traffic { clients } else { 1 }

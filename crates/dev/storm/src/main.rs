@@ -52,6 +52,7 @@ fn main() -> Result<()> {
         plot::draw(&plot, &rows)?;
     }
     sweep::print_losses(&rows);
+    sweep::print_blip();
     ensure!(!check || targets.missed == 0, "{} targets were missed", targets.missed);
     Ok(())
 }

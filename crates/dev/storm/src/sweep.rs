@@ -172,7 +172,19 @@ fn moved(factor: f64) -> Vec<(String, Budget)> {
             )*
         };
     }
-    tune!(timeout_cost, down_at, slow_after, slow_earns, lull_gaps, longest_lull, look_after);
+    tune!(
+        silence_cost,
+        weight,
+        silence_weight,
+        down_at,
+        slow_after,
+        slow_earns,
+        lull_gaps,
+        first_gap,
+        longest_lull,
+        look_after,
+        last_chance
+    );
     budgets.into_iter().map(|(name, budget)| (format!("`{name}` × {factor}"), budget)).collect()
 }
 
@@ -189,6 +201,18 @@ pub fn print_peers(rows: &[Row]) {
         let [limited, defaults] = [Strategy::Limited(peer), Strategy::Defaults(peer)].map(share);
         println!("| {peer:?} | {limited:.0} | {defaults:.0} |");
     }
+}
+
+/// A short outage of a busy server with a large fleet, which is our weakest kind of cell.
+pub fn print_blip() {
+    let cells = (0..5).map(Cell::blip).collect_vec();
+    let rows = run(&cells);
+    let mean = |part: fn(&Row) -> Outcome| rows.iter().map(|row| part(row).lost).sum::<u32>() / 5;
+    let (ours, never, plain) = (mean(|r| r.ours), mean(|r| r.never), mean(|r| r.no_budget));
+    println!(
+        "\nCalls lost when {}: ours {ours}, never retrying {never}, no budget {plain}",
+        cells[0]
+    );
 }
 
 /// Groups the cells that are not close by fault and number of clients.

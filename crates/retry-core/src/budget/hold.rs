@@ -1,12 +1,12 @@
 //! One call's dealings with a budget: what its attempts earn and cost, and whether a retry is sent
 //! or held back. Spans of time are in nanoseconds.
 
-use super::Budget;
-use super::balance::TOKEN;
+use super::health::Health;
 use super::tuning::share;
+use super::{Budget, TOKEN};
 use crate::failure::{Failure, Kind};
 use crate::policy::limits::{Limits, PolicyRef};
-use crate::time::{Instant, NEVER};
+use crate::time::{Instant, NEVER, coarse};
 
 /// A policy whose `max_delay` is shorter than this has no room for a hold.
 const SHORTEST_PAUSE: u64 = 1_000_000;
@@ -27,6 +27,8 @@ pub(crate) struct Hold {
     is_probe: bool,
     /// How many retries the budget has permitted since the server last answered this call.
     permitted: u8,
+    /// Its last attempt timed out, and none that was sent later has been answered.
+    met_silence: bool,
     /// The budget has held it back at least once.
     pub was_held: bool,
 }
@@ -72,6 +74,7 @@ impl Hold {
             failed_alone_at: None,
             is_probe: false,
             permitted: 0,
+            met_silence: false,
             was_held: false,
         }
     }
@@ -80,7 +83,8 @@ impl Hold {
     pub fn on_answer(&mut self, budget: &Budget, limits: &Limits, took: u64, now: Instant) {
         let time_limit = limits.attempt_timeout.min(limits.worst_case);
         let is_slow = took > share(time_limit, budget.tuning.slow_after);
-        budget.on_answer(core::mem::take(&mut self.permitted), is_slow, now);
+        let sent = Instant::from_nanos(now.as_nanos() - took);
+        budget.on_answer(core::mem::take(&mut self.permitted), is_slow, sent, now);
         self.retry = Retry::Free;
     }
 
@@ -104,17 +108,19 @@ impl Hold {
             _ => {}
         }
         let gap = budget.lull.interrupt(now, &budget.tuning);
-        let timed_out = failure.kind() == Kind::Timeout;
-        let is_alone = u64::from(gap) >= took >> 20;
-        self.is_probe |= budget.on_failure(self.permitted, timed_out, is_alone, gap);
-        self.failed_alone_at = is_alone.then(|| budget.lull.last_failure());
-        self.retry = Retry::Wanted { keeps_outcome: !self.is_probe && budget.get().spent > 0 };
+        // A queue would have held up later requests too.
+        let was_overtaken = u64::from(budget.last_answered.age(now)) < coarse(took);
+        self.met_silence = failure.kind() == Kind::Timeout && !was_overtaken;
+        let is_alone = u64::from(gap) >= coarse(took);
+        self.is_probe |= budget.on_failure(self.permitted, self.met_silence, is_alone, gap);
+        self.failed_alone_at = is_alone.then(|| budget.lull.last_failure.get());
+        self.retry = Retry::Wanted { keeps_outcome: !self.is_probe && budget.spent.get() > 0 };
     }
 
     /// Gives up the permit, if there is one, as if it had never been taken.
     pub fn release(&mut self, budget: &Budget) {
         if self.has_token() {
-            budget.update(|balance| balance.earn(TOKEN));
+            budget.earn(TOKEN);
             self.permitted -= 1;
         }
         self.retry = Retry::Free;
@@ -130,6 +136,7 @@ impl Hold {
     /// call's time is used up.
     pub fn begin_wait(
         &mut self,
+        budget: &Budget,
         mut delay: u64,
         hint: Option<u64>,
         limits: &Limits,
@@ -138,7 +145,7 @@ impl Hold {
         self.hint_time = hint.unwrap_or(0);
         let is_unlimited = self.retry != Retry::Free && limits.longest_waits == NEVER;
         if self.was_held || is_unlimited {
-            match self.time_to_hold(limits, remaining) {
+            match self.time_to_hold(budget, limits, remaining) {
                 (0, _) if self.was_held => return None,
                 (_, 0) => {}
                 (_, until_last_chance) => delay = delay.min(until_last_chance),
@@ -161,18 +168,25 @@ impl Hold {
         now: Instant,
     ) -> Verdict {
         let Retry::Wanted { keeps_outcome } = self.retry else { return Verdict::Send };
-        let (time_to_hold, until_last_chance) = self.time_to_hold(limits, remaining);
+        let (time_to_hold, until_last_chance) = self.time_to_hold(budget, limits, remaining);
         let is_last_chance = until_last_chance == 0;
         let can_pause = schedule.max_delay >= SHORTEST_PAUSE && now < Instant::MAX;
+        let health = Health::unpack(budget.health.get());
         // A silent server may be queueing, so a crowd of calls waits for it to answer.
-        let is_alone = self.failed_alone_at == Some(budget.lull.last_failure());
-        let may_go = is_alone || !budget.get().is_silent;
-        let has_token = may_go && budget.update(|balance| balance.take_token(budget.capacity));
+        let is_alone = self.failed_alone_at == Some(budget.lull.last_failure.get());
+        let may_go = is_alone || !health.is_silent;
+        let has_token = may_go && budget.take_token();
+        // A backlog has to wait for tokens, or it would arrive all at once.
+        let is_mostly_up = u32::from(health.failing) < budget.tuning.down_at && !self.was_held;
+        // If calls need several retries, one that was refused needs half of its time for them.
+        let is_due = !self.was_held || (!self.met_silence && self.waited >= time_to_hold);
         if has_token
             || (may_go && self.is_probe)
+            || is_mostly_up
+            || (self.permitted < health.retries_needed && is_due)
             || !can_pause
             || (is_last_chance && !keeps_outcome)
-            || self.needs_no_token(budget, schedule.backoff.first, is_last_chance, now)
+            || self.goes_in_lull(budget, schedule.backoff.first, is_last_chance, now)
         {
             self.retry = Retry::Permitted { has_token };
             self.permitted = self.permitted.saturating_add(1);
@@ -190,8 +204,8 @@ impl Hold {
         }
     }
 
-    /// Whether the server is mostly up, or the call becomes a probe or takes its last chance.
-    fn needs_no_token(
+    /// Whether a lull lets the call become a probe, or take its last chance.
+    fn goes_in_lull(
         &mut self,
         budget: &Budget,
         first_delay: u64,
@@ -199,13 +213,6 @@ impl Hold {
         now: Instant,
     ) -> bool {
         let Budget { lull, tuning, .. } = budget;
-        let balance = budget.get();
-        let is_mostly_up =
-            u32::from(balance.failing) < tuning.down_at || self.permitted < balance.retries_needed;
-        // A backlog has to wait for tokens, or it would arrive all at once.
-        if is_mostly_up && !self.was_held {
-            return true;
-        }
         let shortest = share(first_delay.saturating_add(self.attempt_time), tuning.look_after);
         let until_outcome = shortest.max(self.attempt_time);
         self.is_probe =
@@ -216,11 +223,11 @@ impl Hold {
     /// How much longer the call could last with no budget: its schedule's longest waits, and each
     /// attempt that is left taking as long as the last one and its hint. The second value is the
     /// time until its last chance, which leaves an attempt some room before the worst case.
-    fn time_to_hold(&self, limits: &Limits, remaining: Remaining) -> (u64, u64) {
+    fn time_to_hold(&self, budget: &Budget, limits: &Limits, remaining: Remaining) -> (u64, u64) {
         let attempts = self.attempt_time.saturating_add(self.hint_time);
         let attempts = attempts.saturating_mul(remaining.retries.into());
         let left = limits.longest_waits.saturating_add(attempts).saturating_sub(self.waited);
-        let room = limits.attempt_timeout.min(limits.worst_case / 8);
+        let room = limits.attempt_timeout.min(share(limits.worst_case, budget.tuning.last_chance));
         (left.min(remaining.time), left.min(remaining.time.saturating_sub(room)))
     }
 }

@@ -1,69 +1,84 @@
 //! Notices when failures have stopped, which suggests that the server is back.
 //!
-//! Times here are in units of 2²⁰ ns, about a millisecond, and wrap after 52 days. The two words
-//! are not updated together. They only time the probes, and the tokens stay exact.
+//! Times here are in [`coarse`] units. The words are not updated together. They only time the
+//! probes, and the tokens stay exact.
 
 use super::tuning::Tuning;
-use crate::atomic::Word;
-use crate::time::Instant;
+use crate::atomic::Word32;
+use crate::time::{Instant, coarse};
 
 #[derive(Debug)]
 pub(super) struct Lull {
-    /// The time of the last failure, and above it the usual gap between failures.
-    failures: Word,
-    /// The time of the last probe.
-    probe: Word,
+    pub last_failure: Moment,
+    last_probe: Moment,
+    /// A moving average of the gaps between failures.
+    usual_gap: Word32,
 }
 
 impl Lull {
     pub const fn new() -> Self {
-        Self { failures: Word::new(), probe: Word::new() }
+        Self { last_failure: Moment::new(), last_probe: Moment::new(), usual_gap: Word32::new() }
     }
 
     /// Notes a failure or a slow reply, and returns the time since the one before.
     pub fn interrupt(&self, now: Instant, tuning: &Tuning) -> u32 {
-        self.failures.update(|word| {
-            let (last, usual) = split(word);
-            let gap = since(last, now);
-            let is_new_run = gap > 2 * tuning.longest_lull;
-            let usual = if is_new_run { tuning.longest_lull / 8 } else { (3 * usual + gap) / 4 };
-            (u64::from(usual) << 32 | u64::from(last.wrapping_add(gap)), gap)
-        })
-    }
-
-    /// The time of the last failure, which tells a call whether any has followed its own.
-    pub fn last_failure(&self) -> u32 {
-        split(self.failures.get()).0
+        let gap = self.last_failure.set(now);
+        self.usual_gap.update(|usual| {
+            if gap > 2 * tuning.longest_lull {
+                return (tuning.first_gap, ());
+            }
+            ((usual * (256 - tuning.weight) + gap * tuning.weight) / 256, ())
+        });
+        gap
     }
 
     /// Whether a lull is under way. It lasts at least `shortest` nanoseconds.
     pub fn has_begun(&self, shortest: u64, now: Instant, tuning: &Tuning) -> bool {
-        let (last, usual) = split(self.failures.get());
-        since(last, now) >= length(usual, shortest, tuning)
+        self.last_failure.age(now) >= self.length(shortest, tuning)
     }
 
     /// Claims the one probe that each lull's length allows.
     pub fn claim_probe(&self, shortest: u64, now: Instant, tuning: &Tuning) -> bool {
-        let length = length(split(self.failures.get()).1, shortest, tuning);
-        self.probe.update(|last| {
-            let is_due = since(last as u32, now) >= length;
-            (if is_due { stamp(now).into() } else { last }, is_due)
+        let length = self.length(shortest, tuning);
+        self.last_probe.0.update(|last| {
+            let is_due = since(last, now) >= length;
+            (if is_due { stamp(now) } else { last }, is_due)
         })
+    }
+
+    fn length(&self, shortest: u64, tuning: &Tuning) -> u32 {
+        let length = u64::from(self.usual_gap.get() * tuning.lull_gaps).max(coarse(shortest));
+        length.clamp(1, tuning.longest_lull.into()) as u32
     }
 }
 
-fn length(usual_gap: u32, shortest: u64, tuning: &Tuning) -> u32 {
-    let length = u64::from(usual_gap * tuning.lull_gaps).max(shortest >> 20);
-    length.clamp(1, tuning.longest_lull.into()) as u32
-}
+/// When something last happened. At first, that is long ago.
+#[derive(Debug)]
+pub(super) struct Moment(Word32);
 
-fn split(word: u64) -> (u32, u32) {
-    (word as u32, (word >> 32) as u32)
+impl Moment {
+    pub const fn new() -> Self {
+        Self(Word32::new())
+    }
+
+    /// A value that changes whenever the moment does.
+    pub fn get(&self) -> u32 {
+        self.0.get()
+    }
+
+    /// Moves it on to `now`, and returns by how much.
+    pub fn set(&self, now: Instant) -> u32 {
+        self.0.update(|last| (last.wrapping_add(since(last, now)), since(last, now)))
+    }
+
+    pub fn age(&self, now: Instant) -> u32 {
+        since(self.0.get(), now)
+    }
 }
 
 /// The offset makes a new word's zero a time long before the clock's origin.
 fn stamp(now: Instant) -> u32 {
-    ((now.as_nanos() >> 20) as u32).wrapping_add(1 << 31)
+    now.stamp().wrapping_add(1 << 31)
 }
 
 /// It is zero for a time up to a minute ahead, which a thread that read the clock later has stored.

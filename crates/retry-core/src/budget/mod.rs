@@ -1,16 +1,19 @@
 //! The state that a retrier's calls share. `hold.rs` has one call's part.
 
-mod balance;
+mod health;
 pub(crate) mod hold;
 mod lull;
 pub(crate) mod tuning;
 
-use crate::atomic::Word;
+use crate::atomic::Word32;
 use crate::policy::setting::{InvalidSetting, invalid, valid};
 use crate::time::Instant;
-use balance::{Balance, TOKEN};
-use lull::Lull;
+use health::Health;
+use lull::{Lull, Moment};
 use tuning::Tuning;
+
+/// Amounts are in thousandths of a token.
+const TOKEN: u32 = 1000;
 
 /// A shared allowance that keeps a crowd of retries from prolonging an outage.
 ///
@@ -19,8 +22,12 @@ use tuning::Tuning;
 /// It takes no lock, and a success on a healthy budget writes nothing. `docs/outages.md` has the rules.
 #[derive(Debug)]
 pub struct Budget {
-    /// A packed [`Balance`].
-    balance: Word,
+    /// What is missing from a full budget, including the tokens of retries under way.
+    spent: Word32,
+    /// A packed [`Health`].
+    health: Word32,
+    /// When the last call that got a fast answer sent it. A budget at rest does not note this.
+    last_answered: Moment,
     lull: Lull,
     pub(crate) capacity: u32,
     pub(crate) refill: u32,
@@ -33,8 +40,13 @@ impl Budget {
     /// Ten tokens are few enough that a fleet of a thousand clients cannot hold a server down
     /// with them. At 0.3, a backlog is released no faster than a busy server can take it.
     pub const fn new() -> Self {
-        let (capacity, refill, tuning) = (10 * TOKEN, 3 * TOKEN / 10, Tuning::DEFAULT);
-        Self { balance: Word::new(), lull: Lull::new(), capacity, refill, tuning }
+        Self::full(10 * TOKEN, 3 * TOKEN / 10, Tuning::DEFAULT)
+    }
+
+    const fn full(capacity: u32, refill: u32, tuning: Tuning) -> Self {
+        let (spent, health) = (Word32::new(), Word32::new());
+        let (last_answered, lull) = (Moment::new(), Lull::new());
+        Self { spent, health, last_answered, lull, capacity, refill, tuning }
     }
 
     /// How many tokens a full budget holds.
@@ -85,7 +97,7 @@ impl Budget {
 
     /// A separate, full budget with the same settings.
     pub const fn fresh(&self) -> Self {
-        Self { balance: Word::new(), lull: Lull::new(), ..*self }
+        Self::full(self.capacity, self.refill, self.tuning)
     }
 
     /// The same with other constants, for the simulator.
@@ -96,54 +108,62 @@ impl Budget {
 
     /// The tokens left, for a gauge or a test. Those that time earns are added at the next failure.
     pub fn tokens(&self) -> f64 {
-        f64::from(self.capacity - self.get().spent) / f64::from(TOKEN)
+        f64::from(self.capacity - self.spent.get()) / f64::from(TOKEN)
     }
 
     /// Whether a success would change nothing.
     #[inline]
     pub(crate) fn is_at_rest(&self) -> bool {
-        self.balance.get() == 0
+        self.spent.get() | self.health.get() == 0
     }
 
-    /// The server answered a call, which earns back a token for each of its `retries`.
-    fn on_answer(&self, retries: u8, is_slow: bool, now: Instant) {
-        let earned = self.refill + u32::from(retries) * TOKEN;
-        let has_queue = self.update(|balance| {
-            let has_queue = balance.on_answer(earned, is_slow, &self.tuning);
-            balance.retries_needed = if has_queue { 0 } else { retries };
-            has_queue
-        });
-        if has_queue {
+    /// The server answered what was sent at `sent`. That earns back a token for each of the call's
+    /// `retries`.
+    fn on_answer(&self, retries: u8, is_slow: bool, sent: Instant, now: Instant) {
+        let mut earned = self.refill + u32::from(retries) * TOKEN;
+        if self.update_health(|health| health.on_answer(retries, is_slow, &self.tuning)) {
+            earned = earned * self.tuning.slow_earns / 256;
             self.lull.interrupt(now, &self.tuning);
+        } else if !is_slow {
+            self.last_answered.set(sent);
         }
+        self.earn(earned);
     }
 
     /// The server failed, `gap` after its last failure. Returns whether that is the first sign of
     /// trouble on a full budget.
-    fn on_failure(&self, retries: u8, timed_out: bool, is_alone: bool, gap: u32) -> bool {
-        let cost = if timed_out && !is_alone { self.tuning.timeout_cost } else { 0 };
+    fn on_failure(&self, retries: u8, is_silence: bool, is_alone: bool, gap: u32) -> bool {
         let quiet_spans = gap / self.tuning.longest_lull;
-        self.update(|balance| {
-            balance.earn(quiet_spans * TOKEN);
-            let is_first = balance.spent == 0 && quiet_spans > 0;
-            balance.spent = (balance.spent + cost).min(self.capacity);
-            balance.on_failure(timed_out);
-            if timed_out || retries >= balance.retries_needed {
-                balance.retries_needed = 0;
-            }
-            is_first
+        let is_first = self.earn(quiet_spans * TOKEN) && quiet_spans > 0;
+        if is_silence && !is_alone {
+            self.spent.update(|spent| ((spent + self.tuning.silence_cost).min(self.capacity), ()));
+        }
+        self.update_health(|health| health.on_failure(retries, is_silence, &self.tuning));
+        is_first
+    }
+
+    /// Takes a token, if there is one.
+    fn take_token(&self) -> bool {
+        self.spent.update(|spent| {
+            let can_take = spent + TOKEN <= self.capacity;
+            (if can_take { spent + TOKEN } else { spent }, can_take)
         })
     }
 
-    fn get(&self) -> Balance {
-        Balance::unpack(self.balance.get())
+    /// Returns whether the budget is then full.
+    fn earn(&self, amount: u32) -> bool {
+        let is_full = self.spent.update(|spent| (spent.saturating_sub(amount), spent <= amount));
+        if is_full {
+            self.update_health(|health| health.has_varied = false);
+        }
+        is_full
     }
 
-    fn update<R>(&self, change: impl Fn(&mut Balance) -> R) -> R {
-        self.balance.update(|word| {
-            let mut balance = Balance::unpack(word);
-            let result = change(&mut balance);
-            (balance.pack(), result)
+    fn update_health<R>(&self, change: impl Fn(&mut Health) -> R) -> R {
+        self.health.update(|word| {
+            let mut health = Health::unpack(word);
+            let result = change(&mut health);
+            (health.pack(), result)
         })
     }
 }
@@ -157,7 +177,7 @@ impl Default for Budget {
 #[cfg(feature = "defmt")]
 impl defmt::Format for Budget {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let left = (self.capacity - self.get().spent) / TOKEN;
+        let left = (self.capacity - self.spent.get()) / TOKEN;
         defmt::write!(f, "Budget({} of {} tokens)", left, self.capacity / TOKEN);
     }
 }

@@ -150,7 +150,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         let delay = self.call.state.begin_wait(
             config.policy(),
             None,
-            config.has_budget(),
+            config.existing_budget(),
             &|| config.seed(),
             now,
         )?;
@@ -175,8 +175,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             if failure.is_retryable() { config.budget() } else { config.existing_budget() };
         state.on_failure(&failure, policy.limits, budget, now)?;
         can_retry?;
-        let delay =
-            state.begin_wait(policy, failure.hint, budget.is_some(), &|| config.seed(), now)?;
+        let delay = state.begin_wait(policy, failure.hint, budget, &|| config.seed(), now)?;
         self.emit(&Event::Retry(Retrying { wait: Wait { attempt, delay }, failure, error }));
         Ok(())
     }

@@ -7,7 +7,7 @@ pub(crate) mod storage;
 use core::borrow::Borrow;
 use core::{fmt, mem};
 
-use crate::atomic::Word;
+use crate::atomic::Word32;
 use crate::attempt::Attempt;
 use crate::budget::Budget;
 use crate::call::blocking::Function;
@@ -39,7 +39,7 @@ pub struct Retrier<T, E> {
     budget: Option<SharedBudget>,
     seed: Seed,
     /// How many seeds a fixed one has given out.
-    draws: Word,
+    draws: Word32,
     hooks: Hooks<E>,
 }
 
@@ -48,7 +48,7 @@ impl<T: Clock, E> Retrier<T, E> {
     /// the seed filled in.
     pub fn new(policy: Policy, timer: T, seed: impl Into<Seed>) -> Self {
         let budget = Some(Budget::new().into());
-        Self { policy, timer, budget, seed: seed.into(), draws: Word::new(), hooks: Hooks::new() }
+        Self { policy, timer, budget, seed: seed.into(), draws: Word32::new(), hooks: Hooks::new() }
     }
 }
 
@@ -76,7 +76,7 @@ impl<T, E> Retrier<T, E> {
     /// run to run. The first call to fail uses `seed` itself, as [`Policy::start`] does.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed: Seed::Fixed(seed), draws: Word::new(), ..self }
+        Self { seed: Seed::Fixed(seed), draws: Word32::new(), ..self }
     }
 
     /// The policy.
@@ -99,7 +99,7 @@ impl<T, E> Retrier<T, E> {
     fn next_seed(&self) -> u64 {
         match self.seed {
             Seed::Fixed(seed) => {
-                seed ^ mix(self.draws.update(|draws| (draws.wrapping_add(1), draws)))
+                seed ^ mix(self.draws.update(|draws| (draws.wrapping_add(1), draws)).into())
             }
             random => random.draw(),
         }
@@ -212,7 +212,7 @@ impl<T: Clone, E> Clone for Retrier<T, E> {
                 Seed::Fixed(_) => Seed::Fixed(mix(!self.next_seed())),
                 random => random,
             },
-            draws: Word::new(),
+            draws: Word32::new(),
             hooks: self.hooks.clone(),
         }
     }

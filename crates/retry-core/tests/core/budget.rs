@@ -307,3 +307,15 @@ fn once_a_second_retry_has_worked_a_crowd_gets_its_own_until_one_fails() {
     let _ = crowd[0].on_failure(DOWN, T0);
     assert_eq!(crowd[1].on_wait_end(T0), Step::Stop(StopReason::Budget));
 }
+
+#[test]
+fn a_timeout_that_a_later_request_overtook_is_an_ordinary_failure() {
+    for (answered_was_sent, tokens) in [(T0, 5.3), (T0 + secs(1), 6.3)] {
+        let budget = missing(4);
+        let mut hung = TIMED.start(0, T0 + millis(500)).budget(&budget);
+        let _ = TIMED.start(0, answered_was_sent).budget(&budget).on_success(T0 + millis(1100));
+        noise(&budget, T0 + secs(2));
+        let _ = hung.on_failure(Failure::timeout(), T0 + millis(4500));
+        assert_eq!(budget.tokens(), tokens);
+    }
+}

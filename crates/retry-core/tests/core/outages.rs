@@ -6,7 +6,19 @@ use std::collections::BinaryHeap;
 use super::*;
 
 /// What an attempt that begins after `elapsed` comes to, and how long that takes.
-type Server<'s> = &'s dyn Fn(Duration, &mut SplitMix64) -> (Option<Failure>, Duration);
+type Server<'s> = &'s dyn Fn(Duration, &mut Luck) -> (Option<Failure>, Duration);
+
+/// An attempt's number, and dice that fall the same for it with a budget and without.
+struct Luck {
+    attempt: u32,
+    dice: SplitMix64,
+}
+
+impl Luck {
+    fn next_u64(&mut self) -> u64 {
+        self.dice.next_u64()
+    }
+}
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -17,17 +29,19 @@ struct Tally {
 }
 
 fn pool(workers: usize, items: usize, policy: Policy, has_budget: bool, server: Server) -> Tally {
-    let (budget, mut rng, mut tally) = (Budget::new(), SplitMix64::new(1), Tally::default());
+    let (budget, mut tally) = (Budget::new(), Tally::default());
     let mut seeds = 0..items as u64;
     let mut start = |now| {
-        let machine = policy.start(seeds.next()?, now);
-        Some((if has_budget { machine.budget(&budget) } else { machine }, Step::Attempt, None))
+        let item = seeds.next()?;
+        let machine = policy.start(item, now);
+        let machine = if has_budget { machine.budget(&budget) } else { machine };
+        Some((item, machine, Step::Attempt, None))
     };
-    // Each worker's call, its last step, and the outcome of its attempt if one is under way.
+    // Each worker's item and call, its last step, and the outcome of its attempt if one is under way.
     let mut calls = Vec::from_iter((0..workers).map_while(|_| start(T0)));
     let mut due = BinaryHeap::from_iter((0..workers).map(|worker| Reverse((T0, worker))));
     while let Some(Reverse((now, worker))) = due.pop() {
-        let (machine, step, outcome) = &mut calls[worker];
+        let (item, machine, step, outcome) = &mut calls[worker];
         let ended: Option<Option<Failure>> = outcome.take();
         *step = match (*step, ended) {
             (_, Some(None)) => machine.on_success(now),
@@ -39,7 +53,9 @@ fn pool(workers: usize, items: usize, policy: Policy, has_budget: bool, server: 
         let pause = match *step {
             Step::Wait(wait) => wait,
             Step::Attempt => {
-                let (failure, takes) = server(now - T0, &mut rng);
+                let attempt = machine.attempt(now).number();
+                let dice = SplitMix64::new(!*item << 20 | u64::from(attempt));
+                let (failure, takes) = server(now - T0, &mut Luck { attempt, dice });
                 *outcome = Some(failure);
                 tally.attempts += 1;
                 takes
@@ -150,4 +166,24 @@ fn a_sequential_caller_keeps_its_retries_when_attempts_hang_now_and_then() {
         }
     });
     assert!(ours.lost <= plain.lost + 1, "{ours:?} {plain:?}");
+}
+
+#[test]
+fn a_pool_keeps_its_retries_when_attempts_hang_now_and_then() {
+    for timeout in [secs(1), secs(10)] {
+        let [ours, plain] =
+            compare(50, 1000, Policy::new().attempt_timeout(timeout), &|_, luck| {
+                let hangs = luck.next_u64() % 5 == 0;
+                if hangs { (Some(Failure::timeout()), timeout) } else { (None, millis(100)) }
+            });
+        assert!(ours.lost <= plain.lost + 1, "{ours:?} {plain:?}");
+    }
+}
+
+#[test]
+fn a_crowd_in_which_every_call_fails_twice_loses_nothing() {
+    let [ours, _] = compare(50, 1000, Policy::new(), &|_, luck| {
+        if luck.attempt < 3 { (Some(DOWN), millis(5)) } else { (None, millis(100)) }
+    });
+    assert_eq!(ours.lost, 0);
 }

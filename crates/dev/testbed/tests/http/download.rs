@@ -316,3 +316,17 @@ async fn a_stream_begins_with_its_status_and_may_be_empty() {
         matches!(stream(api.get(server.url("/"))).await, (text, None) if text.is_empty() && server.count() == 2)
     );
 }
+
+#[tokio::test]
+async fn a_hundred_downloads_survive_one_stall_under_the_default_budget() {
+    let began = std::time::Instant::now();
+    let server = Server::start(Protocol::Http1, move |seen| match asked_from(seen) {
+        None => broken(tagged("1", ""), Ending::Stall),
+        Some(_) if began.elapsed() < secs(3) => Reply::Stall,
+        Some(_) => part("1", "8-19/20", &V1[8..]),
+    });
+    let api = api(Policy::new().max_attempts(20).attempt_timeout(secs(1)));
+    for (error, files) in join_all((0..100).map(|_| save(api.get(server.url("/"))))).await {
+        assert!(error.is_none() && files == [V1], "{error:?}");
+    }
+}
