@@ -14,6 +14,10 @@ demo:
 storm *args:
     cargo xtask storm {{args}}
 
+# Pacing against nginx, beside botocore
+pace *args:
+    cargo xtask pace {{args}}
+
 # Overhead beside the peers
 bench *args:
     cargo xtask bench {{args}}

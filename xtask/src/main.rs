@@ -26,7 +26,7 @@ const PUBLISHED: [&str; 10] = [
     "retry-reqwest",
 ];
 /// Programs with no tests of their own, which would only slow the test build.
-const NOT_TESTED: [&str; 3] = ["bench", "browser-host", "storm"];
+const NOT_TESTED: [&str; 4] = ["bench", "browser-host", "pace", "storm"];
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -81,6 +81,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Run paced workers against nginx's rate limit, beside botocore's adaptive mode
+    #[command(disable_help_flag = true)]
+    Pace {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Measure our overhead beside the peers'
     Bench {
         /// Exit 1 if a target is missed
@@ -128,6 +134,10 @@ fn main() -> Result<()> {
         Task::TestEmbedded => embedded::test(sh),
         Task::Size { check } => embedded::size(sh, check),
         Task::Storm { args } => Ok(cmd!(sh, "cargo run -p storm --release -- {args...}").run()?),
+        Task::Pace { args } => {
+            tools::require("nginx", "sudo apt-get install nginx-light")?;
+            Ok(cmd!(sh, "cargo run -p pace --release -- {args...}").run()?)
+        }
         Task::Bench { check, lto, filter } => {
             tools::require("valgrind", "sudo apt-get install valgrind")?;
             let profile = if lto { "lto" } else { "release" };

@@ -78,6 +78,15 @@ pub struct Failure {
     retryable: bool,
     may_have_applied: bool,
     pub(crate) hint: Option<u64>,
+    is_hint_exact: bool,
+}
+
+/// The server's word on how long to wait, in nanoseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Hint {
+    pub wait: u64,
+    /// It replaces the schedule's wait. Otherwise it is a minimum.
+    pub is_exact: bool,
 }
 
 impl Failure {
@@ -90,7 +99,7 @@ impl Failure {
     /// A failure that a retry would not cure. It counts as possibly applied.
     #[inline]
     pub const fn permanent(kind: Kind) -> Self {
-        Self { kind, retryable: false, may_have_applied: true, hint: None }
+        Self { kind, retryable: false, may_have_applied: true, hint: None, is_hint_exact: false }
     }
 
     /// An attempt that ran out of time: transient, and possibly applied.
@@ -114,7 +123,20 @@ impl Failure {
     /// Adds the server's word on how long to stay away. No retry comes sooner.
     #[inline]
     pub const fn with_hint(self, hint: Duration) -> Self {
-        Self { hint: Some(nanos(hint)), ..self }
+        Self { hint: Some(nanos(hint)), is_hint_exact: false, ..self }
+    }
+
+    /// Adds a hint that sets the wait exactly, even to less than the schedule's. The backoff starts
+    /// afresh after it.
+    #[inline]
+    pub const fn with_exact_hint(self, hint: Duration) -> Self {
+        Self { hint: Some(nanos(hint)), is_hint_exact: true, ..self }
+    }
+
+    /// Withdraws [`not_applied`](Self::not_applied).
+    #[inline]
+    pub const fn maybe_applied(self) -> Self {
+        Self { may_have_applied: true, ..self }
     }
 
     /// What went wrong.
@@ -138,5 +160,10 @@ impl Failure {
     /// How long the server asked callers to stay away.
     pub fn hint(&self) -> Option<Duration> {
         self.hint.map(Duration::from_nanos)
+    }
+
+    #[inline]
+    pub(crate) fn hint_for_wait(&self) -> Option<Hint> {
+        self.hint.map(|wait| Hint { wait, is_exact: self.is_hint_exact })
     }
 }

@@ -24,7 +24,7 @@ pub mod optional {
     #[cfg(feature = "tracing")]
     pub use crate::Tracing;
     #[cfg(feature = "std")]
-    pub use crate::{MockSleep, MockTimer, classify_io};
+    pub use crate::{MockSleep, MockTimer, Pacer, Ticket, classify_io};
 }
 
 /// Re-exports the core's public names from an adapter, which adds a `Retrier` of its own.

@@ -27,7 +27,7 @@
 //! | Run an operation | [`Retrier`], [`Call`], [`RetryLayer`] |
 //! | Poll, or keep a stream alive | [`Call::until`], [`Retrier::reconnect`] |
 //! | Learn what happened | [`Report`], [`Interrupted`], [`Failed`], [`Observer`] |
-//! | Protect a struggling server | [`Budget`], [`Breaker`] |
+//! | Protect a struggling server | [`Budget`], [`Breaker`], `Pacer` |
 //! | Test without a runtime | [`Machine`], `MockTimer` |
 //! | Support another runtime | [`Timer`] |
 //!
@@ -35,7 +35,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `std` | `classify_io`, `MockTimer`, seeds from the operating system, and a `Clone` retrier |
+//! | `std` | `classify_io`, `Pacer`, `MockTimer`, seeds from the operating system, and a `Clone` retrier |
 //! | `serde` | Policies and budgets in TOML, JSON or YAML |
 //! | `tracing`, `metrics` | The observers `Tracing` and `Metrics` |
 //! | `defmt` | `defmt::Format` |
@@ -53,6 +53,8 @@ mod breaker;
 mod budget;
 mod failure;
 mod machine;
+#[cfg(feature = "std")]
+mod pace;
 mod policy;
 mod report;
 mod state;
@@ -93,6 +95,8 @@ pub use machine::{Machine, Step};
 #[cfg(feature = "std")]
 pub use mock::{MockSleep, MockTimer};
 pub use observer::{Event, Observer, Retrying, Wait};
+#[cfg(feature = "std")]
+pub use pace::{Pacer, Ticket};
 pub use policy::Policy;
 pub use policy::backoff::Backoff;
 pub use policy::jitter::{Jitter, SplitMix64};

@@ -3,7 +3,7 @@ use core::time::Duration;
 use crate::attempt::Attempt;
 use crate::budget::Budget;
 use crate::budget::hold::Retry;
-use crate::failure::Failure;
+use crate::failure::{Failure, Hint};
 use crate::policy::Policy;
 use crate::report::{Report, StopReason};
 use crate::state::{CallState, Phase};
@@ -102,7 +102,7 @@ impl<'b> Machine<'b> {
             return stop;
         }
         match self.state.on_failure(&failure, &self.policy.limits, self.budget, now) {
-            Ok(()) => self.begin_wait(failure.hint, now),
+            Ok(()) => self.begin_wait(failure.hint_for_wait(), now),
             Err(reason) => self.stop(reason, failure.hint, now),
         }
     }
@@ -152,13 +152,13 @@ impl<'b> Machine<'b> {
         }
     }
 
-    fn begin_wait(&mut self, hint: Option<u64>, now: Instant) -> Step {
+    fn begin_wait(&mut self, hint: Option<Hint>, now: Instant) -> Step {
         if !self.keeps_outcomes {
             self.state.owe_attempt();
         }
         match self.state.begin_wait((&self.policy).into(), hint, self.budget, &|| self.seed, now) {
             Ok(delay) => Step::Wait(Duration::from_nanos(delay)),
-            Err(reason) => self.stop(reason, hint, now),
+            Err(reason) => self.stop(reason, hint.map(|hint| hint.wait), now),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::failure::Kind;
 pub enum StopReason {
     /// An attempt succeeded.
     Succeeded,
-    /// The failure was not worth retrying.
+    /// The failure was not classified as retryable.
     Permanent,
     /// The schedule ran out.
     Attempts,
@@ -20,11 +20,13 @@ pub enum StopReason {
     Budget,
     /// The server asked for a longer wait than the policy allows.
     Hint,
+    /// The call's time ran out before a pacer gave it its first turn. Nothing was sent.
+    Pacing,
     /// The request is not known to be safe to send twice.
     NotIdempotent,
     /// The request's body could not be produced again.
     NotReplayable,
-    /// A download broke off, and nothing proves that the rest would belong to the same file.
+    /// A download or a stream broke off, and nothing proves that a new reply would continue it.
     NotResumable,
     /// A [`Breaker`](crate::Breaker) rejected the call. The hint says when to try again.
     CircuitOpen,
@@ -46,6 +48,7 @@ impl StopReason {
             Self::Deadline => "deadline",
             Self::Budget => "budget",
             Self::Hint => "hint",
+            Self::Pacing => "pacing",
             Self::NotIdempotent => "not_idempotent",
             Self::NotReplayable => "not_replayable",
             Self::NotResumable => "not_resumable",
@@ -174,13 +177,14 @@ impl fmt::Display for Report {
             StopReason::Permanent if self.limit.is_some() => {
                 ": the classifier does not allow a retry after a timeout; see `retry_timeouts`"
             }
-            StopReason::Permanent => ": a retry would not help",
+            StopReason::Permanent => ": this failure is not classified as retryable",
+            StopReason::Pacing => ": its time ran out while it waited for its turn",
             StopReason::Attempts => ": no attempts are left",
             StopReason::Deadline => ": no time is left for another attempt",
             StopReason::Budget => ": its time ran out while the retry budget held it back",
             StopReason::NotIdempotent => ": the request is not marked retryable",
             StopReason::NotReplayable => ": the request's body cannot be sent again",
-            StopReason::NotResumable => ": the download cannot be resumed safely",
+            StopReason::NotResumable => ": the transfer cannot be resumed safely",
             StopReason::Hint => {
                 let needs = match (self.hint_over_max_delay, self.limit) {
                     (_, None) => "a longer `max_delay`",

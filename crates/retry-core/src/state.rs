@@ -7,7 +7,7 @@
 use crate::attempt::Attempt;
 use crate::budget::Budget;
 use crate::budget::hold::{Hold, Remaining, Retry, Verdict};
-use crate::failure::{Failure, Kind};
+use crate::failure::{Failure, Hint, Kind};
 use crate::policy::delays::Delays;
 use crate::policy::limits::{Limits, PolicyRef};
 use crate::report::{Report, StopReason, TimeLimit};
@@ -31,7 +31,7 @@ pub(crate) struct CallState {
     pub phase: Phase,
     /// How many attempts have begun.
     pub attempts: u32,
-    /// When the first attempt began. `None` if nothing has needed the time.
+    /// When the first attempt began, or began to wait for its turn. `None` if nothing has needed the time.
     started: Option<Instant>,
     /// Time since then that does not count towards the worst case.
     paused: u64,
@@ -67,13 +67,29 @@ impl CallState {
         now: Option<Instant>,
     ) -> Result<(), StopReason> {
         if self.attempts == 0 {
-            self.started = now;
+            self.started = self.started.or(now);
         } else if now.is_some_and(|now| self.time_left(limits, now) == 0) {
             return Err(StopReason::Deadline);
         }
         self.attempts = self.attempts.saturating_add(1);
         self.phase = Phase::Attempting { began: now };
         Ok(())
+    }
+
+    /// The next attempt asks a pacer for its turn. Returns the longest single wait, and how much
+    /// longer it can wait at all and still have an eighth of the worst case, or its whole timeout.
+    #[cfg(feature = "std")]
+    pub fn await_turn(&mut self, policy: PolicyRef<'_>, now: Instant) -> (u64, u64) {
+        let limits = policy.limits;
+        self.started.get_or_insert(now);
+        let room = limits.attempt_timeout.min(limits.worst_case / 8);
+        (policy.schedule.max_delay.max(1_000_000), self.time_left(limits, now).saturating_sub(room))
+    }
+
+    /// The call stops before its first attempt, because that got no turn.
+    #[cfg(feature = "std")]
+    pub fn on_no_turn(&mut self) {
+        self.last_kind = Some(Kind::Throttled);
     }
 
     /// Notes when the attempt under way began, if nothing needed the time then.
@@ -157,7 +173,7 @@ impl CallState {
     pub fn begin_wait(
         &mut self,
         policy @ PolicyRef { schedule, limits }: PolicyRef<'_>,
-        hint: Option<u64>,
+        hint: Option<Hint>,
         budget: Option<&Budget>,
         seed: &dyn Fn() -> u64,
         now: Instant,
@@ -168,13 +184,14 @@ impl CallState {
             return Err(if is_overdue { StopReason::Deadline } else { StopReason::Attempts });
         }
         let delays = self.delays.get_or_insert_with(|| Delays::new(seed()));
-        let mut delay = delays.draw(schedule, self.attempts);
+        let mut delay = delays.draw(schedule);
         if let Some(budget) = budget {
+            let hint = hint.map(|hint| hint.wait);
             let held = self.hold.begin_wait(budget, delay, hint, limits, remaining);
             delay = held.ok_or(StopReason::Budget)?;
         }
         if let Some(hint) = hint {
-            if hint > schedule.max_delay || !fits(hint, remaining.time) {
+            if hint.wait > schedule.max_delay || !fits(hint.wait, remaining.time) {
                 return Err(StopReason::Hint);
             }
             delay = delays.after_hint(schedule, delay, hint, remaining.time);
@@ -240,7 +257,7 @@ impl CallState {
             return Err(StopReason::Attempts);
         }
         // Each wait grows from the one before, so the skipped one is still drawn.
-        self.delays.get_or_insert_with(|| Delays::new(seed())).draw(policy.schedule, self.attempts);
+        self.delays.get_or_insert_with(|| Delays::new(seed())).draw(policy.schedule);
         Ok(())
     }
 
@@ -259,6 +276,13 @@ impl CallState {
     pub fn on_cancel(&mut self, may_have_applied: bool) {
         self.last_kind = Some(Kind::Aborted);
         self.may_have_applied |= may_have_applied;
+    }
+
+    /// Keeps `time` from counting towards the attempt under way, as the time after a stream's head.
+    pub fn extend_attempt(&mut self, time: u64) {
+        if let Phase::Attempting { began: Some(began) } = &mut self.phase {
+            *began = began.plus(time);
+        }
     }
 
     /// Keeps `time` from counting towards the worst case, as a stream's time connected must not.

@@ -1,5 +1,6 @@
 //! The configuration of an HTTP call: a retrier under the rules, with a budget for each origin.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
@@ -7,26 +8,75 @@ use std::sync::{Arc, OnceLock};
 use http::header::HeaderName;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use retry_core::integration::{AsRetrier, Classifier, Clock, Config, PolicyRef, RetrierConfig};
-use retry_core::{Budget, Event, Failure, Kind, Policy, Retrier};
+use retry_core::{Budget, Event, Failure, Kind, Pacer, Policy, Retrier, Ticket};
 
-use crate::origins::{Origin, PerOrigin};
+use crate::hint::{server_time, system_now};
+use crate::origins::{Origin, PaceKey, PerOrigin};
+use crate::outcome::Outcome;
+use crate::quota::quotas;
 use crate::rules::{Eligibility, Mark, Rules};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
+/// The caller's own classifier.
+pub type Revise = Arc<dyn Fn(&Outcome<'_>, Option<Failure>) -> Option<Failure> + Send + Sync>;
+
 /// What all the calls of one client share.
 pub struct HttpRetrier<T, E> {
-    /// Each origin gets a copy of its budget. Its classifier, if any, revises the rules' verdict.
+    /// Each origin gets a copy of its budget. Its classifier, if any, has the last word on errors.
     pub retrier: Retrier<T, E>,
     /// The rules.
     pub rules: Rules,
+    /// Revises the rules' verdict.
+    pub classifier: Option<Revise>,
     budgets: PerOrigin<Budget>,
+    pacers: PerOrigin<Pacer>,
 }
 
-impl<T, E> HttpRetrier<T, E> {
+impl<T: Clock, E> HttpRetrier<T, E> {
     /// Joins the two.
     pub fn new(retrier: Retrier<T, E>, rules: Rules) -> Self {
-        Self { retrier, rules, budgets: PerOrigin::default() }
+        let (budgets, pacers) = Default::default();
+        Self { retrier, rules, classifier: None, budgets, pacers }
+    }
+
+    /// Lets the caller's classifier revise `verdict`. It can neither make a success of an error,
+    /// nor claim that a request went unprocessed.
+    #[inline]
+    pub fn revise(&self, outcome: &Outcome<'_>, verdict: Option<Failure>) -> Option<Failure> {
+        let Some(classifier) = &self.classifier else { return verdict };
+        match classifier(outcome, verdict) {
+            None => Some(verdict.filter(|_| outcome.error.is_some())?.retryable(false)),
+            Some(own) if verdict.is_some_and(|verdict| !verdict.may_have_applied()) => Some(own),
+            Some(own) => Some(own.maybe_applied()),
+        }
+    }
+
+    /// Tells the request's pacer, if it has one, what a response says is left of its rate limit.
+    #[inline]
+    pub fn note_quota(&self, request: &RequestFacts, headers: &HeaderMap) {
+        let Some(pacer) = self.pacer(request).filter(|_| self.rules.hints) else { return };
+        let quotas = quotas(headers, || server_time(headers).unwrap_or_else(system_now));
+        let windows = quotas.into_iter().filter(|quota| quota.is_window);
+        let windows = windows.filter_map(|quota| Some((quota.remaining, Reverse(quota.reset?))));
+        if let Some((remaining, Reverse(reset))) = windows.min() {
+            pacer.on_quota(remaining, reset, self.retrier.get_timer().time());
+        }
+    }
+
+    #[inline]
+    fn pacer(&self, request: &RequestFacts) -> Option<Arc<Pacer>> {
+        let whole_origin = self.rules.pacing.then_some(request.origin);
+        let paced = request.pace_key.map(|key| request.origin.with_key(key)).or(whole_origin)?;
+        Some(self.pacers.get_or_insert(paced, Pacer::new))
+    }
+}
+
+/// The clone has budgets and pacers of its own.
+impl<T: Clock + Clone, E> Clone for HttpRetrier<T, E> {
+    fn clone(&self) -> Self {
+        let fresh = Self::new(self.retrier.clone(), self.rules.clone());
+        Self { classifier: self.classifier.clone(), ..fresh }
     }
 }
 
@@ -52,6 +102,8 @@ pub struct RequestFacts {
     pub origin: Origin,
     /// Whether it may be sent again.
     pub eligibility: Eligibility,
+    /// The rate limit that it counts against, if that is not its origin's.
+    pub pace_key: Option<PaceKey>,
     has_key: bool,
 }
 
@@ -65,6 +117,7 @@ impl RequestFacts {
         headers: &mut HeaderMap,
         origin: Origin,
         mark: Option<Mark>,
+        pace_key: Option<PaceKey>,
     ) -> Self {
         let eligibility = rules.eligibility(method, mark);
         if eligibility == Eligibility::WithKey {
@@ -72,13 +125,13 @@ impl RequestFacts {
                 HeaderValue::try_from(uuid::Uuid::new_v4().to_string()).expect("a UUID is ASCII")
             });
         }
-        Self { origin, eligibility, has_key: headers.contains_key(IDEMPOTENCY_KEY) }
+        Self { origin, eligibility, pace_key, has_key: headers.contains_key(IDEMPOTENCY_KEY) }
     }
 }
 
-/// Finds the failure, if any, in a front end's own response and error types, with the status that
-/// it came with.
-pub type Describe<V, E> = fn(&Rules, &Result<V, E>) -> Option<(Failure, Option<StatusCode>)>;
+/// Finds the rules' verdict on a front end's own response and error types, and describes them.
+/// The description is empty if the front end has asked the caller's classifier already.
+pub type Describe<V, E> = for<'a> fn(&Rules, &'a Result<V, E>) -> (Option<Failure>, Outcome<'a>);
 
 /// The configuration of one request. `H` is a reference or an `Arc` to an [`HttpRetrier`].
 #[derive(Debug)]
@@ -92,7 +145,10 @@ pub struct HttpConfig<H: AsRetrier, V, E> {
     budget: OnceLock<Arc<Budget>>,
 }
 
-impl<H: AsRetrier, V, E> HttpConfig<H, V, E> {
+impl<H, V, E> HttpConfig<H, V, E>
+where
+    H: AsRetrier<Error = E> + Deref<Target = HttpRetrier<H::Clock, E>>,
+{
     /// `policy` is the request's own. The limits that it leaves unset come from the retrier's.
     #[inline]
     pub fn new(
@@ -102,7 +158,10 @@ impl<H: AsRetrier, V, E> HttpConfig<H, V, E> {
         policy: Option<Policy>,
     ) -> Self {
         let policy = policy.map(|own| own.or_limits(shared.as_retrier().get_policy()));
-        let base = RetrierConfig::new(shared, policy);
+        let mut base = RetrierConfig::new(shared, policy);
+        if let Some(pacer) = base.retrier.pacer(&request) {
+            base.set_pacer(&pacer);
+        }
         Self { base, describe, request, resent: false, budget: OnceLock::new() }
     }
 }
@@ -150,6 +209,10 @@ where
         self.base.kept_error()
     }
 
+    fn ticket(&mut self) -> Option<&mut Ticket> {
+        self.base.ticket()
+    }
+
     fn is_observed(&self) -> bool {
         self.base.is_observed()
     }
@@ -172,13 +235,21 @@ where
 {
     #[inline]
     fn classify(&mut self, outcome: &Result<V, E>, _: Option<Failure>) -> Option<Failure> {
-        let (mut failure, status) = (self.describe)(&self.base.retrier.rules, outcome)?;
+        let shared = &self.base.retrier;
+        let (mut verdict, described) = (self.describe)(&shared.rules, outcome);
         // The request that first carried this key is still running (the Idempotency-Key draft, 2.7).
-        if status == Some(StatusCode::CONFLICT) && self.request.has_key && self.resent {
-            let busy = Failure::transient(Kind::Throttled);
-            failure = failure.hint().map_or(busy, |hint| busy.with_hint(hint));
+        if described.status == Some(StatusCode::CONFLICT) && self.request.has_key && self.resent {
+            let (busy, hint) =
+                (Failure::transient(Kind::Throttled), verdict.and_then(|old| old.hint()));
+            verdict = Some(hint.map_or(busy, |hint| busy.with_hint(hint)));
         }
-        self.base.classify(outcome, Some(failure))
+        if let Some(headers) = described.headers {
+            shared.note_quota(&self.request, headers);
+        }
+        if described.headers.is_some() || described.error.is_some() {
+            verdict = shared.revise(&described, verdict);
+        }
+        self.base.classify(outcome, Some(verdict?))
     }
 
     fn allows_retry(&mut self, error: &E) -> Option<bool> {
@@ -186,6 +257,6 @@ where
     }
 
     fn judges_timeouts(&self) -> bool {
-        Classifier::<V, E>::judges_timeouts(&self.base)
+        self.base.retrier.classifier.is_some() || Classifier::<V, E>::judges_timeouts(&self.base)
     }
 }

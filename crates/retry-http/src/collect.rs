@@ -12,12 +12,14 @@ type BoxError = Box<dyn Error + Send + Sync>;
 pub struct BodyLimits {
     success: usize,
     error: usize,
+    event: usize,
 }
 
 impl BodyLimits {
-    /// 64 MiB for a success, which is ample for an API, and 64 KiB for an error.
+    /// 64 MiB for a success, which is ample for an API, 64 KiB for an error, and 16 MiB for one
+    /// server-sent event.
     pub const fn new() -> Self {
-        Self { success: 64 << 20, error: 64 << 10 }
+        Self { success: 64 << 20, error: 64 << 10, event: 16 << 20 }
     }
 
     /// A success with a longer body is an error that is not retried.
@@ -28,6 +30,16 @@ impl BodyLimits {
     /// An error's body is cut here, and the response keeps its status.
     pub const fn error(self, bytes: usize) -> Self {
         Self { error: bytes, ..self }
+    }
+
+    /// A server-sent event with more data ends its stream with an error.
+    pub const fn event(self, bytes: usize) -> Self {
+        Self { event: bytes, ..self }
+    }
+
+    /// The limit on a server-sent event's data.
+    pub const fn get_event(&self) -> usize {
+        self.event
     }
 
     /// The limit on a success's body.

@@ -130,6 +130,7 @@ impl Settings for Rules {
             (None, Some(hinted)) => (preset.statuses.without(&hinted), hinted),
             (None, None) => (preset.statuses, preset.statuses_with_hint),
         };
+        let unprocessed = table.take("statuses_unprocessed", statuses)?;
         let mut flag = |key, default| {
             Ok::<_, String>(
                 table.take(key, |setting| setting.flag("true or false"))?.unwrap_or(default),
@@ -139,9 +140,11 @@ impl Settings for Rules {
             methods,
             statuses: always,
             statuses_with_hint: hinted,
+            statuses_unprocessed: unprocessed.unwrap_or(preset.statuses_unprocessed),
             hints: flag("hints", preset.hints)?,
             resend_unprocessed: flag("resend_unprocessed", preset.resend_unprocessed)?,
             idempotency_keys: flag("idempotency_keys", preset.idempotency_keys)?,
+            pacing: flag("pacing", preset.pacing)?,
         })
     }
 
@@ -170,9 +173,11 @@ impl Rules {
                 ("methods", methods(&rules.methods)),
                 ("statuses", statuses(&rules.statuses)),
                 ("statuses_with_hint", statuses(&rules.statuses_with_hint)),
+                ("statuses_unprocessed", statuses(&rules.statuses_unprocessed)),
                 ("hints", Value::Bool(rules.hints)),
                 ("resend_unprocessed", Value::Bool(rules.resend_unprocessed)),
                 ("idempotency_keys", Value::Bool(rules.idempotency_keys)),
+                ("pacing", Value::Bool(rules.pacing)),
             ]
         };
         let defaults = keys(&preset, Self::PRESETS[0]);

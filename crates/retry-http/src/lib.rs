@@ -27,6 +27,8 @@ mod hint;
 #[doc(hidden)]
 pub mod integration;
 mod origins;
+mod outcome;
+mod quota;
 mod rules;
 mod sets;
 mod transport;
@@ -36,5 +38,7 @@ pub use collect::{BodyLimits, TooLarge};
 pub use config::Config;
 pub use envelope::Envelope;
 pub use hint::parse_hint;
+pub use origins::PaceKey;
+pub use outcome::Outcome;
 pub use rules::{Eligibility, Mark, Rules};
 pub use transport::classify_error;

@@ -1,10 +1,12 @@
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::fast::RandomState;
 use http::Uri;
 use http::uri::Authority;
 use quick_cache::sync::Cache;
+
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// A scheme, host and port, as a 64-bit hash under a key that differs from process to process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,8 +16,24 @@ impl Origin {
     /// `authority` is the host and port, and is compared as it is written.
     #[inline]
     pub fn new(secure: bool, authority: &str) -> Self {
-        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-        Self(KEY.hash_one((secure, authority)))
+        Self(HASHER.hash_one((secure, authority)))
+    }
+
+    /// The part of this origin that `key` names.
+    pub(crate) fn with_key(self, key: PaceKey) -> Self {
+        Self(HASHER.hash_one((self, key)))
+    }
+}
+
+/// Names the rate limit that a request counts against, such as its model's or its tenant's, as an
+/// extension. Requests with the same origin and key are paced together, whatever the rules say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PaceKey(u64);
+
+impl PaceKey {
+    /// It keeps only a hash, so `key` may be a secret.
+    pub fn new(key: impl Hash) -> Self {
+        Self(HASHER.hash_one(key))
     }
 }
 

@@ -4,7 +4,8 @@ use std::str::FromStr;
 use http::{HeaderMap, Method, StatusCode};
 use retry_core::{Failure, Jitter, Kind, Policy, StopReason, UnknownName};
 
-use crate::hint::{parse_hint, system_now};
+use crate::hint::{forbids_retry, parse_hint, system_now};
+use crate::quota::quotas;
 use crate::sets::{Methods, Statuses};
 
 /// What a request says about itself, as an extension. It overrides its method.
@@ -30,6 +31,8 @@ pub enum Eligibility {
     WithKey,
     /// Only after a failure which proves that the server never processed it.
     IfUnprocessed,
+    /// Only after a status that the rules take to mean that.
+    IfTurnedAway,
     /// It is sent once.
     Never,
 }
@@ -37,28 +40,32 @@ pub enum Eligibility {
 impl Eligibility {
     /// Whether the request may be sent again after `failure`, and if not, why.
     pub fn can_retry(self, failure: &Failure) -> Result<(), StopReason> {
+        let is_status = !matches!(failure.kind(), Kind::Network | Kind::Timeout);
         match self {
             Self::Always | Self::WithKey => Ok(()),
             Self::IfUnprocessed if !failure.may_have_applied() => Ok(()),
-            Self::IfUnprocessed | Self::Never => Err(StopReason::NotIdempotent),
+            Self::IfTurnedAway if !failure.may_have_applied() && is_status => Ok(()),
+            _ => Err(StopReason::NotIdempotent),
         }
     }
 }
 
-/// Which requests and which responses are retried. `docs/http.md` has the two ready sets as a table.
+/// Which requests and which responses are retried. `docs/http.md` has the ready sets as a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Rules {
     pub(crate) methods: Methods,
     pub(crate) statuses: Statuses,
     pub(crate) statuses_with_hint: Statuses,
+    pub(crate) statuses_unprocessed: Statuses,
     pub(crate) hints: bool,
     pub(crate) resend_unprocessed: bool,
     pub(crate) idempotency_keys: bool,
+    pub(crate) pacing: bool,
 }
 
 impl Rules {
-    pub(crate) const PRESETS: [&str; 2] = ["standard", "opt_in"];
+    pub(crate) const PRESETS: [&str; 3] = ["standard", "opt_in", "web_api"];
 
     /// The usual schedule under [`opt_in`](Self::opt_in): capped doubling with full jitter. The
     /// standard rules go with `Policy::new()`.
@@ -79,15 +86,31 @@ impl Rules {
         }
     }
 
+    /// The standard rules, plus what public web APIs send: a 429 with no hint, Cloudflare's 520 to
+    /// 524, the 529 of an overloaded server, and a 403 that says a rate limit is used up.
+    ///
+    /// It takes 429 and 529 to mean that the request was [not processed](Self::status_unprocessed).
+    pub fn web_api() -> Self {
+        let standard = Self::standard();
+        Self {
+            statuses: standard.statuses.iter().chain([429, 529]).chain(520..=524).collect(),
+            statuses_with_hint: [403].into_iter().collect(),
+            statuses_unprocessed: [429, 529].into_iter().collect(),
+            ..standard
+        }
+    }
+
     /// Retries only marked requests, on every 5xx and no 4xx.
     pub fn opt_in() -> Self {
         Self {
             methods: Methods::default(),
             statuses: (500..600).collect(),
             statuses_with_hint: Statuses::default(),
+            statuses_unprocessed: Statuses::default(),
             hints: true,
             resend_unprocessed: false,
             idempotency_keys: false,
+            pacing: false,
         }
     }
 
@@ -110,6 +133,19 @@ impl Rules {
         let mut rules = self.status(status, false);
         rules.statuses_with_hint.set(status.as_u16(), true);
         rules
+    }
+
+    /// Sets whether `status` means that the server did not process the request. If that status is
+    /// retried, even an unmarked mutation is then sent again, unless a redirect came first.
+    pub fn status_unprocessed(mut self, status: StatusCode, unprocessed: bool) -> Self {
+        self.statuses_unprocessed.set(status.as_u16(), unprocessed);
+        self
+    }
+
+    /// Gives each origin a [`Pacer`](retry_core::Pacer), so that after a throttle its requests take
+    /// turns. It is off by default, because one throttled request then slows all the others.
+    pub fn pacing(self, pacing: bool) -> Self {
+        Self { pacing, ..self }
     }
 
     /// Sets whether `Retry-After` and its kin are read. They are by default.
@@ -144,6 +180,16 @@ impl Rules {
         self.statuses_with_hint.iter()
     }
 
+    /// The statuses which mean that a request was not processed.
+    pub fn get_statuses_unprocessed(&self) -> impl Iterator<Item = u16> {
+        self.statuses_unprocessed.iter()
+    }
+
+    /// Whether each origin has a pacer.
+    pub fn get_pacing(&self) -> bool {
+        self.pacing
+    }
+
     /// Whether hints are read.
     pub fn get_hints(&self) -> bool {
         self.hints
@@ -170,12 +216,14 @@ impl Rules {
             None if self.methods.contains(method) => Eligibility::Always,
             None if self.idempotency_keys && !is_safe(method) => Eligibility::WithKey,
             None if self.resend_unprocessed => Eligibility::IfUnprocessed,
+            None if self.statuses_unprocessed != Statuses::default() => Eligibility::IfTurnedAway,
             None => Eligibility::Never,
         }
     }
 
-    /// The failure that a response stands for, if any. No status proves that the request went
-    /// unprocessed, so each counts as possibly applied.
+    /// The failure that a response stands for, if any. It counts as possibly applied, unless its
+    /// status is an [unprocessed](Self::status_unprocessed) one. That speaks of one hop, so a client
+    /// that has followed a redirect must withdraw it.
     #[inline]
     pub fn classify_status(&self, status: StatusCode, headers: &HeaderMap) -> Option<Failure> {
         let status = status.as_u16();
@@ -185,7 +233,11 @@ impl Rules {
 
     #[cold]
     fn failure(&self, status: u16, listed: bool, headers: &HeaderMap) -> Failure {
+        let hint = self.hints.then(|| parse_hint(headers, system_now)).flatten();
+        let is_used_up = || quotas(headers, system_now).iter().any(|quota| quota.remaining == 0);
+        let has_hint = hint.is_some() || (status == 403 && self.hints && is_used_up());
         let kind = match status {
+            403 if listed && has_hint => Kind::Throttled,
             401 | 403 => Kind::Auth,
             404 => Kind::NotFound,
             429 => Kind::Throttled,
@@ -194,11 +246,13 @@ impl Rules {
             500.. => Kind::Server,
             _ => Kind::Unknown,
         };
-        let failure = Failure::permanent(kind);
-        match self.hints.then(|| parse_hint(headers, system_now)).flatten() {
-            Some(hint) => failure.retryable(listed).with_hint(hint),
-            None => failure.retryable(self.statuses.contains(status)),
+        let is_retried = if has_hint { listed } else { self.statuses.contains(status) };
+        let is_forbidden = self.hints && forbids_retry(headers);
+        let mut failure = Failure::permanent(kind).retryable(is_retried && !is_forbidden);
+        if self.statuses_unprocessed.contains(status) {
+            failure = failure.not_applied();
         }
+        hint.map_or(failure, |hint| failure.with_hint(hint))
     }
 }
 
@@ -212,12 +266,13 @@ impl Default for Rules {
     }
 }
 
-/// Reads the name of a ready set, `standard` or `opt_in`, in any letter case.
+/// Reads the name of a ready set, `standard`, `opt_in` or `web_api`, in any letter case.
 impl FromStr for Rules {
     type Err = UnknownName;
 
     fn from_str(text: &str) -> Result<Self, UnknownName> {
-        Ok([Self::standard, Self::opt_in][UnknownName::find("preset", &Self::PRESETS, text)?]())
+        let presets = [Self::standard, Self::opt_in, Self::web_api];
+        Ok(presets[UnknownName::find("preset", &Self::PRESETS, text)?]())
     }
 }
 
@@ -228,12 +283,14 @@ impl fmt::Display for Rules {
         writeln!(f, "methods retried without a mark: {}", self.methods)?;
         writeln!(f, "statuses retried: {}", self.statuses)?;
         writeln!(f, "statuses retried only with a hint: {}", self.statuses_with_hint)?;
+        writeln!(f, "statuses that mean unprocessed: {}", self.statuses_unprocessed)?;
         write!(
             f,
-            "hints: {}; resend_unprocessed: {}; idempotency_keys: {}",
+            "hints: {}; resend_unprocessed: {}; idempotency_keys: {}; pacing: {}",
             word(self.hints),
             word(self.resend_unprocessed),
-            word(self.idempotency_keys)
+            word(self.idempotency_keys),
+            word(self.pacing)
         )
     }
 }

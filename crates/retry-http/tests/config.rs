@@ -172,11 +172,24 @@ fn a_config_explains_its_budget_and_rules() {
                   methods retried without a mark: all but POST\n\
                   statuses retried: 500-599\n\
                   statuses retried only with a hint: none\n\
-                  hints: on; resend_unprocessed: off; idempotency_keys: off";
+                  statuses that mean unprocessed: none\n\
+                  hints: on; resend_unprocessed: off; idempotency_keys: off; pacing: off";
     assert!(config.to_string().ends_with(ending), "{config}");
     assert_eq!("Opt-In".parse(), Ok(Rules::opt_in()));
     assert_eq!(
         "x".parse::<Rules>().unwrap_err().to_string(),
         "preset must be one of standard, opt_in"
     );
+}
+
+#[test]
+fn the_web_api_preset_and_its_keys_read_and_write() {
+    let own = Rules::standard().status_unprocessed(503.try_into().unwrap(), true).pacing(true);
+    for (text, rules) in [
+        ("preset = \"web_api\"\n", Rules::web_api()),
+        ("statuses_unprocessed = [503]\npacing = true\n", own),
+    ] {
+        assert_eq!(toml::from_str::<Rules>(text).unwrap(), rules);
+        assert_eq!(toml::to_string(&rules).unwrap(), text);
+    }
 }

@@ -30,14 +30,16 @@ fn run(
     outcome: Result<(), Failure>,
 ) -> (Report, bool) {
     let mut headers = HeaderMap::new();
-    let facts =
-        RequestFacts::new(&shared.rules, &method, &mut headers, Origin::new(true, host), mark);
-    let config = HttpConfig::new(
-        shared,
-        |_, outcome| outcome.err().map(|failure| (failure, None)),
-        facts,
+    let facts = RequestFacts::new(
+        &shared.rules,
+        &method,
+        &mut headers,
+        Origin::new(true, host),
+        mark,
         None,
     );
+    let config =
+        HttpConfig::new(shared, |_, outcome| (outcome.err(), Default::default()), facts, None);
     let mut call = Call::manual(config).detailed().with_report();
     loop {
         let attempt = Single::new(ready(outcome), |failure| facts.eligibility.can_retry(failure));

@@ -216,3 +216,52 @@ fn a_million_origins_take_bounded_memory_and_a_busy_one_is_kept() {
     assert!(used.bytes_max < 4 << 20, "{} bytes", used.bytes_max);
     assert_eq!(table.get(busy).as_deref(), Some(&0));
 }
+
+#[test]
+fn a_limit_that_is_used_up_is_a_hint_by_the_servers_clock() {
+    let hint = |lines: &str| {
+        let pairs = lines.lines().filter_map(|line| line.split_once(": "));
+        let pairs = pairs.chain([("date", "Tue, 14 Nov 2023 22:13:20 GMT")]);
+        let pairs = pairs.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let hint = parse_hint(&HeaderMap::from_iter(pairs), || unreachable!());
+        hint.map(|hint| hint.as_millis())
+    };
+    let openai = "x-ratelimit-reset-requests: 20ms\nx-ratelimit-reset-tokens: 6m0.5s";
+    for (headers, expected) in [
+        (r#"ratelimit: "a";r=5;t=90, "b";r=0;t=30"#, Some(30_000)),
+        ("ratelimit: \"api\";r=0;t=55\nretry-after: 2", Some(2000)),
+        (r#"ratelimit: "api";r=1;t=55"#, None),
+        (r#"ratelimit: "api";r=0;t=-5"#, None),
+        ("ratelimit: r=0;;", None),
+        ("x-ratelimit-remaining: 0\nx-ratelimit-reset: 1700000040", Some(40_000)),
+        ("x-ratelimit-remaining: 0\nx-ratelimit-reset: 1700000040000", Some(40_000)),
+        ("x-ratelimit-remaining: 0\nx-ratelimit-reset: 1699999999", Some(0)),
+        ("x-ratelimit-remaining: 0\nx-ratelimit-reset: 12", Some(12_000)),
+        ("x-ratelimit-remaining: 7\nx-ratelimit-reset: 1700000040", None),
+        ("x-ratelimit-reset: 1700000040", None),
+        (
+            "x-ratelimit-remaining: 0\nx-ratelimit-reset: 9\nx-ratelimit-reset-after: 1.25",
+            Some(1250),
+        ),
+        (&format!("{openai}\nx-ratelimit-remaining-requests: 0"), Some(20)),
+        (&format!("{openai}\nx-ratelimit-remaining-tokens: 0"), Some(360_500)),
+        (
+            "anthropic-ratelimit-tokens-remaining: 0\nanthropic-ratelimit-tokens-reset: 2023-11-14T22:13:27Z",
+            Some(7000),
+        ),
+    ] {
+        assert_eq!(hint(headers), expected, "{headers}");
+    }
+}
+
+#[test]
+fn only_the_web_api_rules_take_a_403_for_a_throttle() {
+    let limited = HeaderMap::from_iter([(http::header::RETRY_AFTER, 5.into())]);
+    let verdict = |rules: Rules, headers| {
+        let failure = rules.classify_status(StatusCode::FORBIDDEN, headers).unwrap();
+        (failure.kind(), failure.is_retryable())
+    };
+    assert_eq!(verdict(Rules::web_api(), &limited), (Kind::Throttled, true));
+    assert_eq!(verdict(Rules::standard(), &limited), (Kind::Auth, false));
+    assert_eq!(verdict(Rules::web_api(), &HeaderMap::new()), (Kind::Auth, false));
+}

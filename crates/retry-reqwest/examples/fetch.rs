@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use futures_util::TryStreamExt;
 use http::{HeaderName, HeaderValue, Method};
 use indicatif::{ProgressBar, ProgressStyle};
-use retry_reqwest::{ApiClient, ApiError, ApiRequest, Config, Kind, Mark, Policy, secs};
+use retry_reqwest::{ApiClient, ApiError, ApiRequest, Config, Kind, Mark, Policy, Progress, secs};
 
 /// Fetches a URL, and retries where that is safe. The body goes to stdout, and each retry to stderr.
 ///
@@ -30,13 +31,20 @@ struct Options {
     /// Download to FILE, resuming after a break
     #[arg(short = 'o', value_name = "FILE")]
     output: Option<PathBuf>,
+    /// With -o, keep the part if the download fails, and go on from one that was kept
+    #[arg(long = "continue", requires = "output")]
+    resumes: bool,
+    /// Read server-sent events, and print each one's data on a line. A GET reconnects
+    #[arg(long, conflicts_with = "output")]
+    events: bool,
     /// The request is safe to repeat, whatever its method
     #[arg(long)]
     idempotent: bool,
     /// The most attempts, the first included [default: 3]
     #[arg(long, value_name = "N")]
     attempts: Option<u32>,
-    /// The time for each attempt, or with -o for a stall [default: 10s]
+    /// The time for each attempt, or with -o or --events for a stall [default: 10s, or 5m
+    /// between events]
     #[arg(long, value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
     /// The time for the whole call, or with -o for a spell without progress
@@ -75,7 +83,7 @@ async fn main() -> ExitCode {
 async fn run(options: Options) -> Result<()> {
     let config = options.config()?;
     let Some(url) = options.url.as_ref().filter(|_| !options.explain) else {
-        return print(format!("{config}\n").as_bytes());
+        return print(format!("{config}\n").as_bytes()).map(drop);
     };
     let api = ApiClient::builder().config(config).build()?;
     // It draws only on a terminal.
@@ -96,14 +104,28 @@ async fn run(options: Options) -> Result<()> {
         });
     });
     let request = request.cancel_on(tokio::signal::ctrl_c());
-    let Some(path) = &options.output else { return print(&request.bytes().await?) };
-    let saved = request.download_to(path, |progress| {
+    if options.events {
+        let request = request.idle_timeout(options.timeout.unwrap_or(secs(300)));
+        let mut events = request.events().await?.into_body();
+        while let Some(event) = events.try_next().await? {
+            if !print(format!("{}\n", one_line(&event.data)).as_bytes())? {
+                break;
+            }
+        }
+        return Ok(());
+    }
+    let Some(path) = &options.output else { return print(&request.bytes().await?).map(drop) };
+    let show = |progress: Progress| {
         if let Some(total) = progress.total {
             bar.set_length(total);
         }
         bar.set_position(progress.bytes);
-    });
-    let saved = saved.await;
+    };
+    let saved = if options.resumes {
+        request.resume_download_to(path, show).await
+    } else {
+        request.download_to(path, show).await
+    };
     bar.finish_and_clear();
     Ok(saved.map(drop)?)
 }
@@ -172,12 +194,21 @@ fn read_config(path: &Path) -> Result<Config> {
     })
 }
 
-fn print(bytes: &[u8]) -> Result<()> {
+/// Returns whether anyone is still reading.
+fn print(bytes: &[u8]) -> Result<bool> {
     match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
         // A reader such as `head` has had enough.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to stdout"),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write to stdout"),
     }
+}
+
+/// Escapes newlines, and whatever else could steer a terminal.
+fn one_line(data: &str) -> String {
+    let escape = |c: char| {
+        if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.into() }
+    };
+    data.chars().map(escape).collect()
 }
 
 /// Cuts the server's text short, and escapes any that could break the line or the terminal.

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 use reqwest::Url;
 use retry_core::{Failed, Failure, Interrupted, Kind, Report, StopReason};
-use retry_http::Envelope;
 use retry_http::integration::{causes, is_refused_stream};
+use retry_http::{Envelope, Outcome};
 
 use crate::redact::{keep_origin, redact, redacted_copy};
 use crate::transport::classify;
@@ -28,6 +28,10 @@ struct Inner {
     report: Option<Report>,
     /// If the fault is on our side, what `Display` says of it.
     local: Option<&'static str>,
+    /// What `Display` adds about the cause.
+    note: Option<&'static str>,
+    /// Whether the caller's classifier has been asked about it, and if so whether it disagreed.
+    was_revised: Option<bool>,
     target: Option<String>,
     response: Option<http::Response<Bytes>>,
     was_redirected: bool,
@@ -44,6 +48,8 @@ impl ApiError {
             failure,
             report,
             local: None,
+            note: None,
+            was_revised: None,
             was_redirected: false,
             target,
             response,
@@ -72,7 +78,6 @@ impl ApiError {
     }
 
     /// A setting or a request that cannot be honoured.
-    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn refused(why: &'static str) -> Self {
         let mut error = Self::new(Failure::permanent(Kind::Client).not_applied(), None);
         error.0.local = Some(why);
@@ -89,9 +94,40 @@ impl ApiError {
     }
 
     /// A body that ended early.
-    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn cut(cause: impl Into<BoxError>) -> Self {
         Self::new(Failure::transient(Kind::Network), Some(cause.into()))
+    }
+
+    /// A failure that `note` explains.
+    pub(crate) fn noted(failure: Failure, note: &'static str) -> Self {
+        Self::new(failure, None).with_note(note)
+    }
+
+    pub(crate) fn with_note(mut self, note: &'static str) -> Self {
+        self.0.note = Some(note);
+        self
+    }
+
+    pub(crate) fn with_failure(mut self, failure: Failure) -> Self {
+        self.0.failure = failure;
+        self
+    }
+
+    /// Takes what the caller's classifier has made of the rules' `verdict`.
+    pub(crate) fn revised(mut self, failure: Failure, verdict: Option<Failure>) -> Self {
+        self.0.was_revised = Some(Some(failure) != verdict);
+        self.with_failure(failure)
+    }
+
+    /// Describes it for the caller's classifier, unless that has seen it.
+    pub(crate) fn outcome(&self) -> Outcome<'_> {
+        let mut outcome = Outcome::default();
+        if self.0.was_revised.is_none() {
+            outcome = Outcome::error(self);
+            outcome.headers = self.headers();
+        }
+        outcome.status = self.status().filter(|_| self.0.was_revised != Some(true));
+        outcome
     }
 
     /// A 304 where a body is needed. Its kind says that the server is healthy.
@@ -108,7 +144,7 @@ impl ApiError {
         self.0.was_redirected = was_redirected;
         let id = response.headers().get(id);
         self.0.request_id = id.map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
-        if !response.status().is_success() {
+        if !response.status().is_success() || self.0.was_revised == Some(true) {
             self.0.envelope = Envelope::parse(response.headers(), response.body());
         }
         self.0.response = Some(response);
@@ -125,7 +161,11 @@ impl ApiError {
     pub(crate) fn with_report(error: Option<Self>, report: Report) -> Self {
         let mut error = error.unwrap_or_else(|| Self::interrupted(report));
         error.0.report = Some(report);
-        error
+        // The caller's classifier sees an error with no response only after it has been made.
+        let (Some(kind), None) = (report.kind(), error.status()) else { return error };
+        let failure = Failure::permanent(kind).retryable(report.reason() != StopReason::Permanent);
+        let hint = report.hint().or(error.hint());
+        error.with_failure(hint.map_or(failure, |hint| failure.with_hint(hint)))
     }
 
     fn interrupted(report: Report) -> Self {
@@ -277,6 +317,9 @@ impl fmt::Display for ApiError {
                 Some(summary) => f.write_str(summary)?,
                 None => write!(f, "{} error", self.kind())?,
             },
+        }
+        if let Some(note) = self.0.note {
+            write!(f, "; {note}")?;
         }
         if self.is_reqwests_timeout() {
             f.write_str("; the limit is a timeout set in reqwest")?;

@@ -32,7 +32,9 @@ mod transport;
 
 #[cfg(not(target_family = "wasm"))]
 pub use client::Progress;
-pub use client::{ApiClient, ApiClientBuilder, ApiRequest};
+#[cfg(feature = "sse")]
+pub use client::ServerEvent;
+pub use client::{ApiClient, ApiClientBuilder, ApiRequest, Commit};
 pub use error::ApiError;
 #[cfg(not(target_family = "wasm"))]
 pub use middleware::RetryMiddleware;
@@ -47,6 +49,6 @@ pub use retry_core::{
 };
 #[cfg(feature = "serde")]
 pub use retry_http::Config;
-pub use retry_http::{BodyLimits, Mark, Rules, TooLarge};
+pub use retry_http::{BodyLimits, Mark, Outcome, PaceKey, Rules, TooLarge};
 #[cfg(target_family = "wasm")]
 pub use retry_wasm::aborted;

@@ -1,13 +1,13 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use http::{Extensions, StatusCode};
+use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next, Result};
 use retry_core::integration::Single;
 use retry_core::{Call, Failure, Policy, StopReason};
 use retry_http::integration::{HttpConfig, HttpRetrier};
-use retry_http::{Eligibility, Rules};
+use retry_http::{Eligibility, Outcome, Rules};
 
 use crate::options::retrier_options;
 use crate::platform::{BoxFuture, Timer, retrier};
@@ -16,8 +16,8 @@ use crate::transport::{AlreadyRetried, classify, request_facts, request_policy};
 
 /// Retries in a `reqwest-middleware` stack, with a budget for each origin.
 ///
-/// - `with_extension` gives a request a [`Mark`](crate::Mark), or a [`Policy`] of its own. The
-///   time limits that this leaves unset stay the middleware's.
+/// - `with_extension` gives a request a [`Mark`](crate::Mark), a [`PaceKey`](crate::PaceKey), or a
+///   [`Policy`] of its own. The time limits that this leaves unset stay the middleware's.
 /// - A stream or a multipart form cannot be copied, so it is sent once.
 /// - Middleware added after this one runs again on each attempt, with the extensions as they were.
 /// - An attempt ends when the response's head arrives. If our timeout ends the call, the error is
@@ -50,8 +50,8 @@ impl RetryMiddleware {
     /// States that an attempt is a single request: the client was built with
     /// `redirect::Policy::none()`, and no middleware inside this one sends another after it.
     ///
-    /// [`Rules::resend_unprocessed`] needs this. A middleware cannot see a second request, whose
-    /// refused connection would look like proof that the first did nothing.
+    /// [`Rules::resend_unprocessed`] and [`Rules::web_api`] need this for mutations. A middleware
+    /// cannot see a second request, whose refusal would look like proof that the first did nothing.
     pub fn single_hop(self) -> Self {
         Self { single_hop: true, ..self }
     }
@@ -79,12 +79,16 @@ impl Middleware for RetryMiddleware {
         if extensions.get::<AlreadyRetried>().is_some() {
             return next.run(request, extensions);
         }
-        let facts = request_facts(&self.shared.rules, &mut request, extensions.get().copied());
+        let (mark, pace_key) = (extensions.get().copied(), extensions.get().copied());
+        let facts = request_facts(&self.shared.rules, &mut request, mark, pace_key);
         let eligibility = facts.eligibility;
-        if eligibility == Eligibility::IfUnprocessed && !self.single_hop {
+        let needs_proof =
+            matches!(eligibility, Eligibility::IfUnprocessed | Eligibility::IfTurnedAway);
+        if needs_proof && !self.single_hop {
             let refusal = std::io::Error::other(
-                "`resend_unprocessed` is on, but needs a client that follows no redirects: \
-                 build one, and call `RetryMiddleware::single_hop`",
+                "the rules resend an unprocessed mutation (`resend_unprocessed`, `web_api` or \
+                 `status_unprocessed`), which needs a client that follows no redirects: build one, \
+                 and call `RetryMiddleware::single_hop`",
             );
             return Box::pin(std::future::ready(Err(Error::middleware(refusal))));
         }
@@ -112,16 +116,20 @@ impl Middleware for RetryMiddleware {
     }
 }
 
-fn describe<const SINGLE: bool>(
+fn describe<'a, const SINGLE: bool>(
     rules: &Rules,
-    outcome: &Result<Response>,
-) -> Option<(Failure, Option<StatusCode>)> {
+    outcome: &'a Result<Response>,
+) -> (Option<Failure>, Outcome<'a>) {
     match outcome {
         Ok(response) => {
-            let status = response.status();
-            Some((rules.classify_status(status, response.headers())?, Some(status)))
+            let (status, headers) = (response.status(), response.headers());
+            let failure = rules.classify_status(status, headers);
+            let failure = if SINGLE { failure } else { failure.map(Failure::maybe_applied) };
+            let mut head = Outcome::head(status, headers);
+            head.url = Some(response.url().as_str());
+            (failure, head)
         }
-        Err(error) => Some((classify(error, SINGLE), None)),
+        Err(error) => (Some(classify(error, SINGLE)), Outcome::error(error)),
     }
 }
 

@@ -8,6 +8,24 @@ macro_rules! retrier_options {
             self
         }
 
+        /// Revises the rules' verdict on each [`Outcome`](crate::Outcome). `None` is a success.
+        ///
+        /// It cannot make an unmarked mutation repeatable: `not_applied` holds only if the rules'
+        /// verdict has it too. For an error, `None` only means that it is not retried.
+        pub fn classify(
+            mut self,
+            classifier: impl Fn(
+                &$crate::Outcome<'_>,
+                Option<$crate::Failure>,
+            ) -> Option<$crate::Failure>
+            + Send
+            + Sync
+            + 'static,
+        ) -> Self {
+            self.shared.classifier = Some(std::sync::Arc::new(classifier));
+            self
+        }
+
         /// Takes the policy, the budget and the rules from a file's settings.
         #[cfg(feature = "serde")]
         pub fn config(self, config: $crate::Config) -> Self {

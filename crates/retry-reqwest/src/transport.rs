@@ -3,8 +3,8 @@
 use reqwest::Request;
 use reqwest_middleware::Error;
 use retry_core::{Failure, Kind, Policy};
-use retry_http::integration::{Origin, RequestFacts, unproven};
-use retry_http::{Mark, Rules, classify_error};
+use retry_http::integration::{Origin, RequestFacts};
+use retry_http::{Mark, PaceKey, Rules, classify_error};
 
 use crate::redact::Redacted;
 
@@ -17,9 +17,17 @@ pub(crate) fn request_facts(
     rules: &Rules,
     request: &mut Request,
     mark: Option<Mark>,
+    pace_key: Option<PaceKey>,
 ) -> RequestFacts {
     let origin = Origin::new(request.url().scheme() == "https", request.url().authority());
-    RequestFacts::new(rules, &request.method().clone(), request.headers_mut(), origin, mark)
+    RequestFacts::new(
+        rules,
+        &request.method().clone(),
+        request.headers_mut(),
+        origin,
+        mark,
+        pace_key,
+    )
 }
 
 /// The request's `own` policy, changed so that the client's attempt timeout does not cut short a
@@ -44,11 +52,11 @@ pub(crate) fn request_policy(
 pub(crate) fn classify(error: &Error, single: bool) -> Failure {
     let error = match error {
         Error::Reqwest(error) if single => return classify_reqwest(error),
-        Error::Reqwest(error) => return unproven(classify_reqwest(error)),
+        Error::Reqwest(error) => return classify_reqwest(error).maybe_applied(),
         Error::Middleware(error) => error,
     };
     // A middleware may have failed in a request of its own, after ours went through.
-    unproven(if let Some(wrapped) = error.downcast_ref() {
+    let failure = if let Some(wrapped) = error.downcast_ref() {
         classify(wrapped, false)
     } else if let Some(error) = error.downcast_ref() {
         classify_reqwest(error)
@@ -56,7 +64,8 @@ pub(crate) fn classify(error: &Error, single: bool) -> Failure {
         redacted.failure
     } else {
         classify_error(error.as_ref())
-    })
+    };
+    failure.maybe_applied()
 }
 
 fn classify_reqwest(error: &reqwest::Error) -> Failure {

@@ -164,3 +164,32 @@ async fn the_next_download_removes_what_a_killed_one_left() {
         (0, "fetch: not modified\n", &b"whole"[..])
     );
 }
+
+#[tokio::test]
+async fn fetch_prints_each_events_data_on_a_line() {
+    let events = |body| Reply::ok(body).header("content-type", "text/event-stream");
+    let first = events("retry: 1\nid: 1\ndata: a\ndata: \x1b[0m\n\n").ending(Ending::Cut);
+    let server = Server::script([first, events("data: b\n\n"), Reply::status(204)]);
+    let (code, out, _) = fetch(&["--events", &server.url("/")]).await;
+    assert_eq!((code, &out[..]), (0, "a\\n\\u{1b}[0m\nb\n"));
+}
+
+#[tokio::test]
+async fn fetch_continues_the_download_of_a_process_that_was_killed() {
+    let tagged = |reply: Reply| reply.header("etag", "\"1\"");
+    let server = Server::script([
+        tagged(Reply::ok("abc")).header("content-length", 5).ending(Ending::Stall),
+        tagged(Reply::status(206)).header("content-range", "bytes 3-4/5").body("de"),
+    ]);
+    let dir = tempfile::tempdir().unwrap();
+    let (file, url) = (dir.path().join("file"), server.url("/"));
+    let args = ["-o", file.to_str().unwrap(), "--continue", "--timeout", "60s", &url];
+    let mut first = spawn(&args);
+    while std::fs::read(dir.path().join(".file.part")).unwrap_or_default() != b"abc" {
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
+    first.kill().await.unwrap();
+    assert_eq!(fetch(&args).await.0, 0);
+    assert_eq!(std::fs::read(&file).unwrap(), b"abcde");
+    assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+}

@@ -77,11 +77,14 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<R>) -> Self::Future {
-        let call = self.layer.0.call(request, |request| {
+        let call = self.layer.0.call(request, |request, is_paced| {
             let (first, kept) = request.split();
-            let first = self.inner.call(first);
             let spare = kept.map(|kept| (self.inner.clone(), Kept(Some(kept))));
-            Reissue::new(first, spare.ok_or(StopReason::NotIdempotent))
+            let spare = spare.ok_or(StopReason::NotIdempotent);
+            if is_paced {
+                return Reissue::deferred(&mut self.inner, Kept(Some(Request::once(first))), spare);
+            }
+            Reissue::new(self.inner.call(first), spare)
         });
         RetryFuture { call }
     }
@@ -115,7 +118,7 @@ impl<R, S: Service<R>, T: Timer, K> fmt::Debug for RetryFuture<R, S, T, K> {
     }
 }
 
-/// A retryable request. It is `None` only while a copy is being made.
+/// A request to send. It is `None` once the only copy has gone.
 struct Kept<R>(Option<Request<R>>);
 
 impl<R, S: Service<R>> Resend<S> for Kept<R> {
@@ -125,7 +128,7 @@ impl<R, S: Service<R>> Resend<S> for Kept<R> {
     type Error = S::Error;
 
     fn send(&mut self, service: &mut S) -> Result<S::Future, S::Error> {
-        let (copy, kept) = self.0.take().expect("a retryable request is always kept").split();
+        let (copy, kept) = self.0.take().expect("a request that is sent again is kept").split();
         self.0 = kept;
         Ok(service.call(copy))
     }

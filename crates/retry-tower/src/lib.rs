@@ -37,4 +37,4 @@ pub use any::{RetryFuture, RetryLayer, RetryService};
 pub use breaker::{BreakerFuture, BreakerLayer, BreakerService};
 pub use retry_core::Request;
 #[cfg(feature = "http")]
-pub use retry_http::{BodyLimits, Mark, Rules, TooLarge};
+pub use retry_http::{BodyLimits, Mark, Outcome, PaceKey, Rules, TooLarge};

@@ -37,6 +37,8 @@ pin_project_lite::pin_project! {
     pub struct Reissue<S, R, Fut> {
         #[pin]
         future: Option<Fut>,
+        // The first attempt's service and request, while it waits for its turn.
+        deferred: Option<Box<(S, R)>>,
         // The service and the request for a retry, or why there can be none.
         spare: Result<(S, R), StopReason>,
     }
@@ -46,7 +48,17 @@ impl<S, R, Fut> Reissue<S, R, Fut> {
     /// `first` is the attempt that the layer's `call` has already made.
     #[inline]
     pub fn new(first: Fut, spare: Result<(S, R), StopReason>) -> Self {
-        Self { future: Some(first), spare }
+        Self { future: Some(first), deferred: None, spare }
+    }
+
+    /// For a call that is paced. The first attempt gives up the readiness of `service`, since it may
+    /// have long to wait, and asks again when its turn comes.
+    pub fn deferred(service: &mut S, first: R, spare: Result<(S, R), StopReason>) -> Self
+    where
+        S: Clone,
+    {
+        *service = service.clone();
+        Self { future: None, deferred: Some(Box::new((service.clone(), first))), spare }
     }
 }
 
@@ -60,7 +72,8 @@ impl<S: Service<R::Request> + Clone, R: Resend<S>> Operation for Reissue<S, R, R
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<R::Response, R::Error>> {
         let mut this = self.project();
         if this.future.is_none()
-            && let Ok((service, request)) = this.spare
+            && let Some((service, request)) =
+                this.deferred.as_deref_mut().or(this.spare.as_mut().ok())
         {
             if let Err(error) = ready!(service.poll_ready(cx)) {
                 // A service whose readiness failed must not be used again.
@@ -81,7 +94,9 @@ impl<S: Service<R::Request> + Clone, R: Resend<S>> Operation for Reissue<S, R, R
 
     #[inline]
     fn end(self: Pin<&mut Self>) {
-        self.project().future.set(None);
+        let mut this = self.project();
+        this.future.set(None);
+        *this.deferred = None;
     }
 
     fn can_retry(&self, failure: &Failure) -> Result<(), StopReason> {

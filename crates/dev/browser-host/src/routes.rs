@@ -40,7 +40,7 @@ fn open(reply: Reply) -> Reply {
     let reply = reply
         .header("access-control-allow-origin", "*")
         .header("access-control-expose-headers", "*");
-    reply.header("cache-control", "no-store").header("content-type", "application/json")
+    reply.header("cache-control", "no-store")
 }
 
 fn step(step: &str, number: usize) -> Reply {
@@ -52,10 +52,15 @@ fn step(step: &str, number: usize) -> Reply {
     let reply = open(
         Reply::status(status).body(body.to_string()).header("x-request-id", format!("r{number}")),
     );
+    let kind = if twist == "events" { "text/event-stream" } else { "application/json" };
+    let reply = reply.header("content-type", kind);
     match twist {
         "stall" => reply.ending(Ending::Stall),
         "cut" => reply.ending(Ending::Cut),
         "huge" => reply.body("").header("content-length", 1 << 30),
+        "events" => {
+            reply.body(format!("retry: 5\nid: {number}\ndata: e{number}\n\n")).ending(Ending::Cut)
+        }
         "html" => reply.body("<html>"),
         "hint" => reply.header("retry-after", 1),
         "long-hint" => reply.header("retry-after", 20),

@@ -131,3 +131,16 @@ async fn a_signal_cancels_the_request_the_body_or_the_wait_whatever_its_reason()
         assert_eq!(late.unwrap_err().attempts(), 0);
     }
 }
+
+#[wasm_bindgen_test]
+async fn events_reconnect_for_a_get_and_never_for_a_post() {
+    use futures_util::{StreamExt, TryStreamExt};
+    let events = api(QUICK).get(Script::new("200-events,503,200-events,204").0).events().await;
+    let data = events.unwrap().into_body().map_ok(|event| event.data).try_collect::<Vec<_>>();
+    assert_eq!(data.await.unwrap(), ["e1", "e3"]);
+
+    let script = Script::new("200-events");
+    let events = api(QUICK).post(&script.0).events().await.unwrap().into_body();
+    assert_eq!(events.map(|event| event.is_ok()).collect::<Vec<_>>().await, [true, false]);
+    assert_eq!(script.status().await[0], 1);
+}

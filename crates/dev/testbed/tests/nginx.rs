@@ -6,57 +6,18 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use futures_util::future::join_all;
 use retry_reqwest::*;
-use tempfile::TempDir;
-use testbed::{Reply, Server, closed_port};
-use tokio::process::{Child, Command};
+use testbed::{Nginx, Reply, Server};
 use tokio::time::sleep;
 
-struct Nginx {
-    address: SocketAddr,
-    dir: TempDir,
-    process: Option<Child>,
-}
-
-impl Nginx {
-    async fn proxying(upstream: SocketAddr) -> Self {
-        let (address, dir) = (closed_port().1, TempDir::new().unwrap());
-        let temp = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-            .map(|kind| format!("{kind}_temp_path {kind};"));
-        let config = format!(
-            "daemon off; master_process off; pid nginx.pid; error_log error.log; events {{}}
-             http {{
-                 {} access_log access.log;
-                 limit_req_zone $uri zone=paths:1m rate=1r/s; limit_req_status 429;
-                 server {{
-                     listen {address};
-                     location / {{ proxy_pass http://{upstream}; }}
-                     location /bare {{ limit_req zone=paths; proxy_pass http://{upstream}; }}
-                     location /hinted {{
-                         limit_req zone=paths; add_header Retry-After 1 always; proxy_pass http://{upstream};
-                     }}
-                 }}
-             }}",
-            temp.concat()
-        );
-        std::fs::write(dir.path().join("nginx.conf"), config).unwrap();
-        let mut nginx = Self { address, dir, process: None };
-        nginx.start().await;
-        nginx
-    }
-
-    async fn start(&mut self) {
-        let mut command = Command::new("nginx");
-        command.args(["-c", "nginx.conf", "-e", "error.log", "-p"]).arg(self.dir.path());
-        let process = self.process.insert(command.kill_on_drop(true).spawn().unwrap());
-        while tokio::net::TcpStream::connect(self.address).await.is_err() {
-            assert_eq!(process.try_wait().unwrap(), None, "nginx did not start");
-            sleep(millis(10)).await;
-        }
-    }
-
-    fn url(&self, path: &str) -> String {
-        format!("http://{}{path}", self.address)
-    }
+async fn proxying(upstream: SocketAddr) -> Nginx {
+    let server = format!(
+        "location / {{ proxy_pass http://{upstream}; }}
+         location /bare {{ limit_req zone=paths; proxy_pass http://{upstream}; }}
+         location /hinted {{
+             limit_req zone=paths; add_header Retry-After 1 always; proxy_pass http://{upstream};
+         }}"
+    );
+    Nginx::new("limit_req_zone $uri zone=paths:1m rate=1r/s; limit_req_status 429;", &server).await
 }
 
 fn builder() -> ApiClientBuilder {
@@ -66,7 +27,7 @@ fn builder() -> ApiClientBuilder {
 #[tokio::test]
 async fn a_502_is_retried_for_a_read_only() {
     let upstream = Server::script([Reply::Reset, Reply::ok("up"), Reply::Reset]);
-    let (nginx, api) = (Nginx::proxying(upstream.address).await, builder().build().unwrap());
+    let (nginx, api) = (proxying(upstream.address).await, builder().build().unwrap());
     assert_eq!(api.get(nginx.url("/")).text().await.unwrap(), "up");
     let error = api.post(nginx.url("/")).text().await.unwrap_err();
     assert_eq!((error.status().unwrap().as_u16(), error.attempts(), upstream.count()), (502, 1, 3));
@@ -82,7 +43,7 @@ async fn a_502_is_retried_for_a_read_only() {
 #[tokio::test]
 async fn a_429_is_retried_only_with_a_hint() {
     let upstream = Server::script([Reply::ok("up")]);
-    let (nginx, api) = (Nginx::proxying(upstream.address).await, builder().build().unwrap());
+    let (nginx, api) = (proxying(upstream.address).await, builder().build().unwrap());
     let twice = |path| join_all([(); 2].map(|()| api.get(nginx.url(path)).text()));
     let refused = Vec::from_iter(twice("/bare").await.into_iter().filter_map(Result::err));
     assert_eq!(
@@ -96,7 +57,7 @@ async fn a_429_is_retried_only_with_a_hint() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_restart_under_load_loses_no_read_and_doubles_no_write() {
     let (upstream, retries) = (Server::script([Reply::ok("up")]), Arc::new(AtomicU32::new(0)));
-    let (mut nginx, counter) = (Nginx::proxying(upstream.address).await, retries.clone());
+    let (mut nginx, counter) = (proxying(upstream.address).await, retries.clone());
     let api = builder().on_retry(move |_| _ = counter.fetch_add(1, SeqCst)).build().unwrap();
     let calls = Vec::from_iter((0..800).map(|call| {
         let (api, url) = (api.clone(), nginx.url(&format!("/{call}")));
@@ -106,7 +67,7 @@ async fn a_restart_under_load_loses_no_read_and_doubles_no_write() {
         })
     }));
     upstream.until_seen(100).await;
-    nginx.process.take().unwrap().kill().await.unwrap();
+    nginx.kill().await;
     sleep(millis(300)).await;
     nginx.start().await;
 

@@ -49,6 +49,13 @@ pub trait Config {
         None
     }
 
+    /// The call's place with its pacer, if it has one.
+    #[cfg(feature = "std")]
+    #[inline]
+    fn ticket(&mut self) -> Option<&mut crate::Ticket> {
+        None
+    }
+
     /// Whether [`observe`](Self::observe) wants every event. If not, it may get only those of
     /// failures, and a first attempt that succeeds need not read the clock.
     #[inline]

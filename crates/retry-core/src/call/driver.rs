@@ -170,12 +170,18 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             self.emit(&Event::Failure { attempt, failure, error });
         }
         let CallGuard { config, state } = &mut self.call;
-        let (policy, now) = (config.policy(), config.clock().time());
+        let now = config.clock().time();
+        #[cfg(feature = "std")]
+        if let Some(ticket) = config.ticket().filter(|_| failure.kind() == Kind::Throttled) {
+            ticket.on_throttle(failure.hint(), now);
+        }
+        let policy = config.policy();
         let budget =
             if failure.is_retryable() { config.budget() } else { config.existing_budget() };
         state.on_failure(&failure, policy.limits, budget, now)?;
         can_retry?;
-        let delay = state.begin_wait(policy, failure.hint, budget, &|| config.seed(), now)?;
+        let delay =
+            state.begin_wait(policy, failure.hint_for_wait(), budget, &|| config.seed(), now)?;
         self.emit(&Event::Retry(Retrying { wait: Wait { attempt, delay }, failure, error }));
         Ok(())
     }
@@ -215,6 +221,11 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         self.call.config.kept_error()?.take()
     }
 
+    /// Keeps `time` from counting towards the attempt under way.
+    pub fn extend_attempt(&mut self, time: Duration) {
+        self.call.state.extend_attempt(nanos(time));
+    }
+
     /// Keeps `time` from counting towards the worst case.
     pub fn pause(&mut self, time: Duration) {
         self.call.state.pause(nanos(time));
@@ -236,6 +247,10 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         failure: Option<Failure>,
     ) -> Ended<T, E> {
         self.call.release();
+        #[cfg(feature = "std")]
+        if let Some(ticket) = self.call.config.ticket() {
+            ticket.reset();
+        }
         let hint = failure.and_then(|failure| failure.hint);
         if !self.wants_details() && outcome.is_some() {
             // Nothing will read the elapsed time.

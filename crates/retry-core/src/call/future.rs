@@ -132,6 +132,12 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             if cancel.as_mut().poll(cx).is_ready() {
                 return Poll::Ready(Break(self.cancel(false)));
             }
+            #[cfg(feature = "std")]
+            if self.call.config.ticket().is_some()
+                && let Break(ended) = ready!(self.poll_turn(sleep.as_mut(), cx))
+            {
+                return Poll::Ready(Break(ended));
+            }
             match self.begin_attempt() {
                 Ok(attempt) => operation.as_mut().start(attempt),
                 Err(reason) => return Poll::Ready(Break(self.stop(None, reason, None))),

@@ -11,6 +11,8 @@ mod manual;
 pub(crate) mod operation;
 pub(crate) mod result;
 pub(crate) mod signals;
+#[cfg(feature = "std")]
+mod turn;
 
 use core::fmt;
 use core::future::{Pending, pending};

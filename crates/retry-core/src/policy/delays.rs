@@ -1,5 +1,6 @@
 use super::jitter::{Jitter, SplitMix64};
 use super::schedule::Schedule;
+use crate::failure::Hint;
 
 /// The waits that one call draws from a schedule, in nanoseconds.
 #[derive(Clone, Debug)]
@@ -7,17 +8,20 @@ pub(crate) struct Delays {
     rng: SplitMix64,
     /// What the next ceiling grows from.
     previous: u64,
+    /// How many waits it has drawn since the backoff began.
+    drawn: u32,
 }
 
 impl Delays {
     pub fn new(seed: u64) -> Self {
-        Self { rng: SplitMix64::new(seed), previous: 0 }
+        Self { rng: SplitMix64::new(seed), previous: 0, drawn: 0 }
     }
 
-    /// Draws the wait before retry number `retry`. Retries count from 1, and must be drawn in order.
+    /// Draws the next wait.
     #[inline]
-    pub fn draw(&mut self, schedule: &Schedule, retry: u32) -> u64 {
-        let ceiling = schedule.ceiling(self.previous, retry);
+    pub fn draw(&mut self, schedule: &Schedule) -> u64 {
+        self.drawn = self.drawn.saturating_add(1);
+        let ceiling = schedule.ceiling(self.previous, self.drawn);
         let (shortest, longest) = schedule.range(ceiling);
         let delay = shortest + self.rng.up_to(longest - shortest);
         self.previous = if schedule.jitter == Jitter::Decorrelated { delay } else { ceiling };
@@ -36,9 +40,13 @@ impl Delays {
         &mut self,
         schedule: &Schedule,
         delay: u64,
-        hint: u64,
+        Hint { wait: hint, is_exact }: Hint,
         time_left: u64,
     ) -> u64 {
+        if is_exact {
+            self.drawn = 0;
+            return hint;
+        }
         let widest = delay.min(schedule.max_delay - hint).min((time_left - hint) / 2);
         let spread = if schedule.jitter == Jitter::None { 0 } else { self.rng.up_to(widest) };
         delay.max(hint + spread)

@@ -58,6 +58,9 @@ pub struct RetrierConfig<R: AsRetrier, P = Option<Policy>> {
     pub retrier: R,
     policy: P,
     kept_error: Option<R::Error>,
+    /// Boxed, so that a call with no pacer stays small.
+    #[cfg(feature = "std")]
+    ticket: Option<std::boxed::Box<crate::Ticket>>,
 }
 
 impl<R: AsRetrier, P> fmt::Debug for RetrierConfig<R, P> {
@@ -81,7 +84,19 @@ impl<R: AsRetrier, P: Borrow<Option<Policy>>> RetrierConfig<R, P> {
     /// `policy` is the call's own.
     #[inline]
     pub fn new(retrier: R, policy: P) -> Self {
-        Self { retrier, policy, kept_error: None }
+        Self {
+            #[cfg(feature = "std")]
+            ticket: retrier.as_retrier().pacer.as_ref().map(|pacer| pacer.join().into()),
+            retrier,
+            policy,
+            kept_error: None,
+        }
+    }
+
+    /// Replaces the retrier's pacer.
+    #[cfg(feature = "std")]
+    pub fn set_pacer(&mut self, pacer: &crate::Pacer) {
+        self.ticket = Some(pacer.join().into());
     }
 
     /// The policy in effect.
@@ -116,6 +131,11 @@ impl<R: AsRetrier, P: Borrow<Option<Policy>>> Config for RetrierConfig<R, P> {
 
     fn kept_error(&mut self) -> Option<&mut Option<R::Error>> {
         Some(&mut self.kept_error)
+    }
+
+    #[cfg(feature = "std")]
+    fn ticket(&mut self) -> Option<&mut crate::Ticket> {
+        self.ticket.as_deref_mut()
     }
 
     fn is_observed(&self) -> bool {

@@ -41,14 +41,24 @@ pub struct Retrier<T, E> {
     /// How many seeds a fixed one has given out.
     draws: Word32,
     hooks: Hooks<E>,
+    #[cfg(feature = "std")]
+    pacer: Option<crate::Pacer>,
 }
 
 impl<T: Clock, E> Retrier<T, E> {
     /// A retrier with the default [`Budget`]. Each adapter's `retrier` is this, with the timer and
     /// the seed filled in.
     pub fn new(policy: Policy, timer: T, seed: impl Into<Seed>) -> Self {
-        let budget = Some(Budget::new().into());
-        Self { policy, timer, budget, seed: seed.into(), draws: Word32::new(), hooks: Hooks::new() }
+        Self {
+            policy,
+            timer,
+            budget: Some(Budget::new().into()),
+            seed: seed.into(),
+            draws: Word32::new(),
+            hooks: Hooks::new(),
+            #[cfg(feature = "std")]
+            pacer: None,
+        }
     }
 }
 
@@ -72,6 +82,14 @@ impl<T, E> Retrier<T, E> {
         Self { budget: None, ..self }
     }
 
+    /// Makes each attempt wait for its turn once any has been throttled, so a classifier must give
+    /// those failures the kind `Throttled`. Retriers with clones of one pacer share its queue.
+    #[cfg(feature = "std")]
+    #[must_use]
+    pub fn pacer(self, pacer: crate::Pacer) -> Self {
+        Self { pacer: Some(pacer), ..self }
+    }
+
     /// Fixes the jitter. Calls still differ from each other, but the whole sequence repeats from
     /// run to run. The first call to fail uses `seed` itself, as [`Policy::start`] does.
     #[must_use]
@@ -82,6 +100,11 @@ impl<T, E> Retrier<T, E> {
     /// The policy.
     pub fn get_policy(&self) -> &Policy {
         &self.policy
+    }
+
+    /// The timer.
+    pub fn get_timer(&self) -> &T {
+        &self.timer
     }
 
     /// The budget, unless it was removed.
@@ -214,6 +237,7 @@ impl<T: Clone, E> Clone for Retrier<T, E> {
             },
             draws: Word32::new(),
             hooks: self.hooks.clone(),
+            pacer: self.pacer.clone(),
         }
     }
 }

@@ -1,7 +1,7 @@
 use super::{Layer, Request, Service};
 use crate::call::Call;
 use crate::call::future::{Running, SleepOf};
-use crate::call::operation::{Operation, Single};
+use crate::call::operation::Single;
 use crate::call::result::FromInterrupted;
 use crate::classifier::{Classifier, ClassifyOk};
 use crate::failure::Failure;
@@ -37,16 +37,20 @@ pub type LayerCall<R, Op, K> =
     Call<RetrierConfig<R>, Running<Op, SleepOf<RetrierConfig<R>>>, ((), K)>;
 
 impl<R: AsRetrier + Clone, K: Clone> RetryLayer<R, K> {
-    /// A call that owns what it needs of this layer, as tower's futures must.
+    /// A call that owns what it needs of this layer, as tower's futures must. `operation` is told
+    /// whether its first attempt may have to wait for a turn.
+    #[cfg(feature = "std")]
     #[doc(hidden)]
     #[inline]
-    pub fn call<Q, Op: Operation>(
+    pub fn call<Q, Op: crate::call::operation::Operation>(
         &self,
         request: Request<Q>,
-        operation: impl FnOnce(Request<Q>) -> Op,
+        operation: impl FnOnce(Request<Q>, bool) -> Op,
     ) -> LayerCall<R, Op, K> {
-        let config = request.config(self.retrier.clone());
-        Call::new(config, operation(request)).classifier(self.classifier.clone())
+        use crate::call::config::Config;
+        let mut config = request.config(self.retrier.clone());
+        let operation = operation(request, config.ticket().is_some());
+        Call::new(config, operation).classifier(self.classifier.clone())
     }
 }
 
@@ -83,7 +87,7 @@ where
         loop {
             let (sent, kept) = request.split();
             let can_retry = if kept.is_some() { Ok(()) } else { Err(StopReason::NotIdempotent) };
-            let attempt = Single::new(self.inner.call(sent), move |_| can_retry);
+            let attempt = Single::new(async { self.inner.call(sent).await }, move |_| can_retry);
             match (call.round(attempt).await, kept) {
                 (Some(result), _) => return result,
                 (None, Some(kept)) => request = kept,

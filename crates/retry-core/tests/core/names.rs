@@ -34,6 +34,7 @@ fn kinds_and_stop_reasons_keep_their_names() {
             Deadline,
             Budget,
             Hint,
+            Pacing,
             NotIdempotent,
             NotReplayable,
             NotResumable,
@@ -41,7 +42,7 @@ fn kinds_and_stop_reasons_keep_their_names() {
             Cancelled,
         ]
     };
-    let expected = "succeeded permanent attempts deadline budget hint not_idempotent not_replayable not_resumable circuit_open cancelled";
+    let expected = "succeeded permanent attempts deadline budget hint pacing not_idempotent not_replayable not_resumable circuit_open cancelled";
     assert_eq!(reasons.map(|reason| reason.to_string()).join(" "), expected);
 }
 

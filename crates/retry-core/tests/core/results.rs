@@ -74,7 +74,8 @@ fn when_decides_the_retry_and_keeps_the_kind() {
     let busy = || ready(Err::<(), _>(Plain::Busy));
     let retrier = mock(EXACT).0.classify(|_| DOWN).when(|error| *error != Plain::Busy);
     let (_, report) = block_on(retrier.run(busy).with_report());
-    let expected = "failed (network) after 1 attempt in 0.0ns: a retry would not help";
+    let expected =
+        "failed (network) after 1 attempt in 0.0ns: this failure is not classified as retryable";
     assert_eq!(report.to_string(), expected);
     let (_, report) = block_on(retrier.run(busy).when(|_| true).with_report());
     assert_eq!((report.attempts(), report.kind()), (3, Some(Kind::Network)));

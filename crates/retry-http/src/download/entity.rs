@@ -1,16 +1,22 @@
 //! What a download knows of the entity that it is receiving, and how a later reply compares.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE, DATE, ETAG, LAST_MODIFIED};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Value, json};
 
 use super::Head;
+
+const SAVED: [HeaderName; 5] = [ETAG, LAST_MODIFIED, DATE, CONTENT_TYPE, CONTENT_ENCODING];
 
 /// One version of a resource.
 #[derive(Clone, Debug)]
 pub(super) struct Entity {
     /// The headers that it began with.
     headers: HeaderMap,
-    url: String,
+    /// Stands for its URL, which may hold a secret.
+    resource: u64,
     /// The header that is its strong validator, if it has one.
     validator: Option<HeaderName>,
     /// Its length, if any reply has announced that.
@@ -23,14 +29,43 @@ pub(super) struct Entity {
 
 impl Entity {
     pub fn new(head: &Head<'_>, length: Option<u64>, may_be_decoded: bool) -> Self {
+        let validator = strong_validator(head.headers);
         Self {
             headers: head.headers.clone(),
-            url: head.url.to_owned(),
-            validator: strong_validator(head.headers),
+            resource: resource(head.url, validator.as_ref()),
+            validator,
             length,
             at_least: 0,
             may_be_decoded,
         }
+    }
+
+    /// All that a later process needs to tell whether a reply belongs to it.
+    pub fn save(&self) -> Value {
+        let headers = SAVED.iter().flat_map(|name| {
+            let values = self.headers.get_all(name).into_iter();
+            values.map(|value| (name.as_str(), value.as_bytes()))
+        });
+        let headers = Vec::from_iter(headers);
+        json!({ "resource": self.resource, "length": self.length, "headers": headers })
+    }
+
+    /// Reads what [`save`](Self::save) gave.
+    pub fn restore(mut saved: Value) -> Option<Self> {
+        let pairs: Vec<(String, Vec<u8>)> =
+            serde_json::from_value(saved.get_mut("headers")?.take()).ok()?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in pairs {
+            headers.try_append(name.parse::<HeaderName>().ok()?, value.try_into().ok()?).ok()?;
+        }
+        Some(Self {
+            resource: saved["resource"].as_u64()?,
+            validator: strong_validator(&headers),
+            length: saved["length"].as_u64(),
+            at_least: 0,
+            may_be_decoded: false,
+            headers,
+        })
     }
 
     /// The value for `If-Range`, if the entity has a strong validator.
@@ -40,11 +75,7 @@ impl Entity {
 
     /// Whether `head` shows that it belongs to another version or another resource.
     pub fn differs_from(&self, head: &Head<'_>) -> bool {
-        // An entity tag outlasts the signature of a signed URL. A date says nothing of another URL.
-        let same_resource = match self.validator {
-            Some(ETAG) => unsigned(&self.url).eq(unsigned(head.url)),
-            _ => self.url == head.url,
-        };
+        let same_resource = self.resource == resource(head.url, self.validator.as_ref());
         !same_resource || self.conflicts(ETAG, head) || self.conflicts(LAST_MODIFIED, head)
     }
 
@@ -82,6 +113,18 @@ impl Entity {
 
 pub(super) fn encodings(headers: &HeaderMap) -> impl Iterator<Item = &HeaderValue> {
     headers.get_all(CONTENT_ENCODING).into_iter().filter(|&coding| coding != "identity")
+}
+
+/// A hash of `url`. If another build hashes differently, a saved download only starts over.
+fn resource(url: &str, validator: Option<&HeaderName>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    // An entity tag outlasts the signature of a signed URL. A date says nothing of another URL.
+    if validator == Some(&ETAG) {
+        Vec::from_iter(unsigned(url)).hash(&mut hasher);
+    } else {
+        url.hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// A URL's parts, less the query parameters that sign it or make it expire.

@@ -64,12 +64,43 @@ pub struct Download {
     reply_end: Option<u64>,
     /// Whether the next request must ask for everything.
     must_start_over: bool,
+    /// The entity comes from an earlier process, and no reply has confirmed it.
+    is_restored: bool,
 }
 
 impl Download {
     /// A download that has had no reply.
     pub fn new(options: DownloadOptions) -> Self {
-        Self { options, entity: None, position: 0, reply_end: None, must_start_over: false }
+        Self {
+            options,
+            entity: None,
+            position: 0,
+            reply_end: None,
+            must_start_over: false,
+            is_restored: false,
+        }
+    }
+
+    /// A note from which a later process can go on, if the entity can be resumed. It has no URL.
+    pub fn save(&self) -> Option<String> {
+        Some(self.resumable_entity()?.save().to_string())
+    }
+
+    /// Goes on from a [`save`](Self::save)d note, and the `bytes` that were kept with it. If the
+    /// note cannot be used, the [`position`](Self::position) is zero.
+    pub fn restore(options: DownloadOptions, note: &[u8], bytes: u64) -> Self {
+        let mut entity = serde_json::from_slice(note).ok().and_then(Entity::restore);
+        let position = match entity.as_ref().and_then(|entity| entity.length) {
+            Some(length) if bytes > length => 0,
+            // There is no range to ask for after the last byte.
+            Some(length) => bytes.min(length.saturating_sub(1)),
+            None => bytes,
+        };
+        if let Some(entity) = &mut entity {
+            entity.at_least = position;
+        }
+        let restored = Self { entity, position, is_restored: true, ..Self::new(options) };
+        if restored.can_resume() { restored } else { Self::new(options) }
     }
 
     /// How many of the entity's bytes are in hand.
@@ -108,6 +139,7 @@ impl Download {
             Some(failure) if !resuming || may_pass(failure) => Decision::Fail,
             None if resuming && self.is_rest(head) => {
                 self.reply_end = ContentRange::of(head.headers).map(|range| range.end);
+                self.is_restored = false;
                 Decision::Append
             }
             None if !resuming || self.is_same_whole(head) => match self.whole(head) {
@@ -116,12 +148,15 @@ impl Download {
                     self.entity = Some(entity);
                     self.position = 0;
                     self.must_start_over = false;
+                    self.is_restored = false;
                     Decision::Replace
                 }
                 Err(reason) => Decision::Invalid(reason),
             },
             _ => {
                 self.must_start_over = true;
+                // Anything may have become of the resource since another process saw it.
+                self.entity.take_if(|_| self.is_restored);
                 Decision::StartOver
             }
         }
@@ -155,8 +190,12 @@ impl Download {
     }
 
     fn resumable(&self) -> Option<&Entity> {
+        self.resumable_entity().filter(|_| self.position > 0)
+    }
+
+    fn resumable_entity(&self) -> Option<&Entity> {
         let possible = self.options.is_get && !self.options.has_own_range && !self.must_start_over;
-        let entity = self.entity.as_ref().filter(|_| possible && self.position > 0)?;
+        let entity = self.entity.as_ref().filter(|_| possible)?;
         (entity.validator().is_some() && !entity.may_be_decoded).then_some(entity)
     }
 

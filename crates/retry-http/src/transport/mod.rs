@@ -63,11 +63,6 @@ pub fn classify_error(error: &(dyn Error + 'static)) -> Failure {
     }
 }
 
-/// `failure` without its claim that the request was never sent.
-pub fn unproven(failure: Failure) -> Failure {
-    Failure::permanent(failure.kind()).retryable(failure.is_retryable())
-}
-
 /// Whether an HTTP/2 server turned the request away unprocessed, by REFUSED_STREAM or GOAWAY.
 pub fn is_refused_stream(error: &(dyn Error + 'static)) -> bool {
     stage(error) != Stage::Connecting && !classify_error(error).may_have_applied()

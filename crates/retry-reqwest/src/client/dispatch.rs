@@ -13,24 +13,32 @@ use crate::error::ApiError;
 use crate::platform::BoxFuture;
 use crate::transport::{AlreadyRetried, classify};
 
-/// Sends `request` as far as the response's head, and says whether it was redirected.
+/// How an attempt came by its response.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    pub was_redirected: bool,
+    /// It is known to have been one request, so the response speaks of the whole attempt.
+    pub is_single: bool,
+}
+
+/// Sends `request` as far as the response's head.
 pub(super) async fn dispatch(
-    client: Arc<Inner>,
+    client: &Arc<Inner>,
     request: Request,
-) -> Result<(Response, bool), ApiError> {
+) -> Result<(Response, Route), ApiError> {
     if client.middleware.is_empty() {
         let (result, redirected) = client.transport.execute(request).await;
         let single = !redirected && !client.transport.hides_requests;
         let response = result.map_err(|error| ApiError::transport(error.into(), single))?;
-        return Ok((response, redirected));
+        return Ok((response, Route { was_redirected: redirected, is_single: single }));
     }
     Box::pin(through_middleware(client, request)).await
 }
 
 async fn through_middleware(
-    client: Arc<Inner>,
+    client: &Arc<Inner>,
     request: Request,
-) -> Result<(Response, bool), ApiError> {
+) -> Result<(Response, Route), ApiError> {
     let witness = Arc::new(Witness {
         client: client.clone(),
         begun: 0.into(),
@@ -44,7 +52,10 @@ async fn through_middleware(
     let result = stack.execute_with_extensions(request, &mut extensions).await;
     let response =
         result.map_err(|error| ApiError::transport(error, witness.saw_nothing_sent()))?;
-    Ok((response, witness.redirected.load(Relaxed)))
+    let was_redirected = witness.redirected.load(Relaxed);
+    let sent = witness.begun.load(Relaxed) - witness.unsent.load(Relaxed);
+    let is_single = sent == 1 && !was_redirected && !client.transport.hides_requests;
+    Ok((response, Route { was_redirected, is_single }))
 }
 
 /// The innermost middleware of one attempt. Those above it may send the request several times, drop

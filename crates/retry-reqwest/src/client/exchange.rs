@@ -8,7 +8,7 @@ use retry_core::integration::{Operation, Outcome};
 use retry_core::{Attempt, Failure, StopReason};
 
 use super::decode::Decode;
-use super::reading::Reading;
+use super::reading::{Reading, status_failure};
 use super::sender::{Asked, Sender};
 use crate::error::ApiError;
 use crate::platform::BoxFuture;
@@ -49,7 +49,8 @@ impl<T> Operation for Exchange<'_, T> {
                 let sent = ready!(sending.as_mut().poll(cx));
                 let (response, asked) =
                     sent.inspect_err(|error| this.refused = error.is_refused_stream())?;
-                this.reading.insert(Reading::new(client, response, asked)?)
+                let failure = status_failure(client, &response, asked);
+                this.reading.insert(Reading::new(client, response, asked, failure)?)
             }
         };
         ready!(reading.poll_body(client, cx))?;

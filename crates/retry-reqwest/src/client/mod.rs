@@ -3,6 +3,7 @@
 #[cfg(target_family = "wasm")]
 mod browser;
 mod decode;
+mod defaults;
 mod dispatch;
 #[cfg(not(target_family = "wasm"))]
 mod download;
@@ -12,12 +13,15 @@ mod native;
 mod reading;
 mod request;
 mod sender;
+mod series;
+mod stream;
 mod target;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::{HeaderName, Method};
+use http::{HeaderName, HeaderValue, Method};
 use reqwest::{ClientBuilder, IntoUrl};
 use reqwest_middleware::Middleware;
 use retry_core::{Breaker, Policy, secs};
@@ -27,11 +31,16 @@ use retry_http::{BodyLimits, Rules};
 #[cfg(not(target_family = "wasm"))]
 pub use download::Progress;
 pub use request::ApiRequest;
+pub use stream::Commit;
+#[cfg(feature = "sse")]
+pub use stream::ServerEvent;
 
 #[cfg(target_family = "wasm")]
 use browser::{Transport, TransportBuilder};
 #[cfg(not(target_family = "wasm"))]
 use native::{Transport, TransportBuilder};
+
+use defaults::Defaults;
 
 use crate::error::ApiError;
 use crate::options::retrier_options;
@@ -50,6 +59,8 @@ struct Inner {
     /// The policy as the user gave it, without the default timeout.
     given_policy: Policy,
     shared: HttpRetrier<Timer, ApiError>,
+    defaults: Defaults,
+    idle_timeout: Duration,
     limits: BodyLimits,
     request_id: HeaderName,
     reporter: Option<Reporter>,
@@ -59,9 +70,11 @@ struct Inner {
 }
 
 impl Inner {
-    /// Whether `request` has the header, or gets it as one of reqwest's defaults.
+    /// Whether `request` has the header, or gets it as a default.
     fn sends_header(&self, request: &reqwest::Request, name: &HeaderName) -> bool {
-        request.headers().contains_key(name) || self.transport.default_headers.contains(name)
+        request.headers().contains_key(name)
+            || self.defaults.headers_for(request.url()).is_some_and(|ours| ours.contains_key(name))
+            || self.transport.default_headers.contains(name)
     }
 }
 
@@ -88,6 +101,8 @@ impl ApiClient {
             shared: HttpRetrier::new(retrier(Policy::new()), Rules::standard()),
             transport: TransportBuilder::new(),
             middleware: Vec::new(),
+            defaults: Ok(Defaults::default()),
+            idle_timeout: secs(300),
             limits: BodyLimits::new(),
             request_id: HeaderName::from_static("x-request-id"),
             reporter: None,
@@ -95,9 +110,14 @@ impl ApiClient {
         }
     }
 
-    /// Begins a request.
+    /// Begins a request. A relative URL is appended to the [`base_url`](ApiClientBuilder::base_url).
     pub fn request<'a>(&self, method: Method, url: impl IntoUrl) -> ApiRequest<'a> {
-        ApiRequest::new(self.0.clone(), self.0.transport.client.request(method, url))
+        let http = &self.0.transport.client;
+        let builder = match self.0.defaults.resolve(url.as_str()) {
+            Some(resolved) => resolved.map(|url| http.request(method, url)),
+            None => Ok(http.request(method, url)),
+        };
+        ApiRequest::new(self.0.clone(), builder)
     }
 
     methods!(get GET, head HEAD, post POST, put PUT, patch PATCH, delete DELETE);
@@ -130,6 +150,9 @@ pub struct ApiClientBuilder {
     shared: HttpRetrier<Timer, ApiError>,
     transport: TransportBuilder,
     middleware: Vec<Arc<dyn Middleware>>,
+    /// An error is the first setting that was refused.
+    defaults: Result<Defaults, ApiError>,
+    idle_timeout: Duration,
     limits: BodyLimits,
     request_id: HeaderName,
     reporter: Option<Reporter>,
@@ -145,6 +168,39 @@ impl ApiClientBuilder {
     }
 
     retrier_options!(ApiError);
+
+    /// Sets what relative URLs are appended to. With `https://api.example.com/v1`, both `users` and
+    /// `/users` mean `https://api.example.com/v1/users`.
+    pub fn base_url(self, url: impl AsRef<str>) -> Self {
+        let base = Defaults::parse_base(url.as_ref());
+        let defaults = self.defaults.and_then(|old| Ok(Defaults { base: Some(base?), ..old }));
+        Self { defaults, ..self }
+    }
+
+    /// Gives this header to each request that does not set it. With a [`base_url`](Self::base_url),
+    /// it goes only to that origin, so a link in a response cannot draw a key elsewhere.
+    pub fn default_header(
+        self,
+        name: impl TryInto<HeaderName>,
+        value: impl TryInto<HeaderValue>,
+    ) -> Self {
+        let defaults = self.defaults.and_then(|mut defaults| {
+            let (Ok(name), Ok(value)) = (name.try_into(), value.try_into()) else {
+                return Err(ApiError::refused(
+                    "a `default_header` has a character that HTTP does not allow, such as a newline",
+                ));
+            };
+            defaults.headers.insert(name, value);
+            Ok(defaults)
+        });
+        Self { defaults, ..self }
+    }
+
+    /// Sets how long a [stream](ApiRequest::stream) may be silent once its head has come. The default
+    /// is five minutes.
+    pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, ..self }
+    }
 
     /// Calls `reporter` once for each call that finally fails because something is broken: a
     /// timeout, or a network, server, invalid-response or unknown error. It is not called for an
@@ -197,20 +253,23 @@ impl ApiClientBuilder {
     /// Fails if reqwest cannot build its client, as when TLS cannot be set up, or if a setting cannot
     /// be honoured.
     pub fn build(self) -> Result<ApiClient, ApiError> {
-        let Self { mut shared, transport, middleware, limits, request_id, reporter, breaker } =
-            self;
-        let transport = transport.build(shared.rules.get_resend_unprocessed())?;
+        let (mut shared, defaults) = (self.shared, self.defaults?);
+        let needs_proof = shared.rules.get_resend_unprocessed()
+            || shared.rules.get_statuses_unprocessed().next().is_some();
+        let transport = self.transport.build(needs_proof)?;
         let given_policy = *shared.retrier.get_policy();
         shared.retrier = shared.retrier.policy(bounded(given_policy, &transport));
         Ok(ApiClient(Arc::new(Inner {
             transport,
-            middleware,
+            middleware: self.middleware,
             given_policy,
             shared,
-            limits,
-            request_id,
-            reporter,
-            breaker,
+            defaults,
+            idle_timeout: self.idle_timeout,
+            limits: self.limits,
+            request_id: self.request_id,
+            reporter: self.reporter,
+            breaker: self.breaker,
             breakers: PerOrigin::default(),
         })))
     }

@@ -6,10 +6,11 @@ use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
 use http::{HeaderMap, Method};
 use reqwest::{Request, RequestBuilder, Response};
 use retry_core::{Attempt, Failure, StopReason};
-use retry_http::{Eligibility, Mark};
+use retry_http::Mark;
+use retry_http::integration::RequestFacts;
 
 use super::Inner;
-use super::dispatch::dispatch;
+use super::dispatch::{Route, dispatch};
 use crate::error::{ApiError, BoxError};
 use crate::platform::{BoxFuture, Rebuild};
 
@@ -17,7 +18,7 @@ pub(super) struct Sender<'a> {
     pub client: Arc<Inner>,
     /// What the next attempt sends. `None` once the only copy has gone.
     pub request: Option<Request>,
-    eligibility: Eligibility,
+    pub facts: RequestFacts,
     is_marked_once: bool,
     rebuild: Option<Rebuild<'a>>,
 }
@@ -29,26 +30,26 @@ pub(super) struct Asked {
     pub range: bool,
     /// A 304 answers it.
     pub conditional: bool,
-    pub was_redirected: bool,
+    pub route: Route,
 }
 
 impl<'a> Sender<'a> {
     pub fn new(
         client: Arc<Inner>,
         request: Request,
-        eligibility: Eligibility,
+        facts: RequestFacts,
         mark: Option<Mark>,
         rebuild: Option<Rebuild<'a>>,
     ) -> Self {
         let is_marked_once = mark == Some(Mark::Once);
-        Self { client, request: Some(request), eligibility, is_marked_once, rebuild }
+        Self { client, request: Some(request), facts, is_marked_once, rebuild }
     }
 
     /// Whether the request can be sent again after `failure`. Like reqwest, we resend any method if
     /// HTTP/2 `refused` its stream, since a server does that whenever it closes a busy connection.
     pub fn can_retry(&self, failure: &Failure, refused: bool) -> Result<(), StopReason> {
         if !refused || self.is_marked_once {
-            self.eligibility.can_retry(failure)?;
+            self.facts.eligibility.can_retry(failure)?;
         }
         self.request.as_ref().map(drop).ok_or(StopReason::NotReplayable)
     }
@@ -63,24 +64,32 @@ impl<'a> Sender<'a> {
         let spare = repeatable.and_then(Request::try_clone);
         let mut request = std::mem::replace(&mut self.request, spare).expect("a request to send");
         request.headers_mut().extend(extra);
-        let client = self.client.clone();
-        let Some(rebuild) = &mut self.rebuild else { return Box::pin(send(client, request)) };
+        let (client, facts) = (self.client.clone(), self.facts);
+        let Some(rebuild) = &mut self.rebuild else {
+            return Box::pin(send(client, facts, request));
+        };
         let builder = RequestBuilder::from_parts(client.transport.client.clone(), request);
         let finishing = rebuild(builder, attempt);
         Box::pin(async move {
             let request = finishing.await.map_err(unfinished)?.build().map_err(ApiError::unsent)?;
-            send(client, request).await
+            send(client, facts, request).await
         })
     }
 }
 
-async fn send(client: Arc<Inner>, request: Request) -> Result<(Response, Asked), ApiError> {
+async fn send(
+    client: Arc<Inner>,
+    facts: RequestFacts,
+    mut request: Request,
+) -> Result<(Response, Asked), ApiError> {
+    client.defaults.add_headers(&mut request);
     // A middleware may add any header.
     let has = |name| !client.middleware.is_empty() || client.sends_header(&request, name);
     let (range, conditional) = (has(&RANGE), has(&IF_NONE_MATCH) || has(&IF_MODIFIED_SINCE));
     let head_only = request.method() == Method::HEAD;
-    let (response, was_redirected) = dispatch(client, request).await?;
-    Ok((response, Asked { head_only, range, conditional, was_redirected }))
+    let (response, route) = dispatch(&client, request).await?;
+    client.shared.note_quota(&facts, response.headers());
+    Ok((response, Asked { head_only, range, conditional, route }))
 }
 
 /// An inner call has done its own retrying, so its failure is final here.

@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use http::Method;
 use reqwest::{Request, Url};
-use retry_core::Policy;
 use retry_core::integration::{Classify, Guarded};
+use retry_core::{Failure, Policy};
 use retry_http::integration::{HttpConfig, HttpRetrier, RequestFacts};
-use retry_http::{Mark, Rules};
+use retry_http::{Outcome, Rules};
 
 use super::{Inner, bounded};
 use crate::error::ApiError;
 use crate::platform::Timer;
-use crate::transport::{request_facts, request_policy};
+use crate::transport::request_policy;
 
 pub(super) type Config<'a, T> = HttpConfig<&'a HttpRetrier<Timer, ApiError>, T, ApiError>;
 
 pub(super) struct Target {
     client: Arc<Inner>,
-    pub facts: RequestFacts,
+    facts: RequestFacts,
     /// The request's own policy, with all its limits filled in.
     own_policy: Option<Policy>,
     method: Method,
@@ -28,11 +28,10 @@ pub(super) struct Target {
 impl Target {
     pub fn new(
         client: Arc<Inner>,
-        request: &mut Request,
-        mark: Option<Mark>,
+        request: &Request,
+        facts: RequestFacts,
         own: Option<Policy>,
     ) -> Self {
-        let facts = request_facts(&client.shared.rules, request, mark);
         // The default timeout comes last, so that a request's own deadline does without it.
         let own_policy = request_policy(client.shared.retrier.get_policy(), request, own)
             .map(|own| bounded(own.or_limits(&client.given_policy), &client.transport));
@@ -45,15 +44,15 @@ impl Target {
         }
     }
 
-    #[cfg(not(target_family = "wasm"))]
+    pub fn set_policy(&mut self, policy: Policy) {
+        self.own_policy = Some(policy);
+    }
+
     pub fn policy(&self) -> &Policy {
         self.own_policy.as_ref().unwrap_or(self.client.shared.retrier.get_policy())
     }
 
     pub fn config<T>(&self) -> Config<'_, T> {
-        let describe = |_: &Rules, outcome: &Result<T, ApiError>| {
-            outcome.as_ref().err().map(|error| (error.failure(), error.status()))
-        };
         HttpConfig::new(&self.client.shared, describe, self.facts, self.own_policy)
     }
 
@@ -82,5 +81,12 @@ impl Target {
             }
             error
         })
+    }
+}
+
+fn describe<'a, T>(_: &Rules, outcome: &'a Result<T, ApiError>) -> (Option<Failure>, Outcome<'a>) {
+    match outcome {
+        Ok(_) => (None, Outcome::default()),
+        Err(error) => (Some(error.failure()), error.outcome()),
     }
 }

@@ -10,14 +10,15 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use http::{Request, Response, StatusCode};
-use retry_core::integration::{Classifier, Running};
+use http::{Request, Response};
+use retry_core::integration::{Classifier, Config, Running};
 use retry_core::{Call, Failure, Retrier, StopReason, Timer};
-use retry_http::integration::{HttpConfig, HttpRetrier, RequestFacts, unproven};
-use retry_http::{BodyLimits, Eligibility, Rules, classify_error};
+use retry_http::integration::{HttpConfig, HttpRetrier, RequestFacts};
+use retry_http::{BodyLimits, Eligibility, Outcome, Rules, classify_error};
 use tower_layer::Layer;
 use tower_service::Service;
 
+use mode::Read;
 pub use mode::{Buffered, ResponseMode, Streamed, Truncated};
 pub use replay::{Replay, ReplayBody};
 
@@ -28,9 +29,9 @@ type BoxError = Box<dyn Error + Send + Sync>;
 
 /// Retries HTTP requests by a set of [`Rules`], with a budget for each origin.
 ///
-/// A request's extensions can hold a [`Mark`](crate::Mark), and a `Policy` of its own. The last
-/// response comes back as it was, and the last error boxed. Put a layer that follows redirects
-/// outside this one, so that "never sent" speaks of the whole request.
+/// A request's extensions can hold a [`Mark`](crate::Mark), a [`PaceKey`](crate::PaceKey), and a
+/// `Policy` of its own. The last response comes back as it was, and the last error boxed. Put a layer that follows redirects
+/// outside this one, so that "never sent" or "not processed" speaks of the whole request.
 ///
 /// ```
 /// use http_body_util::Full;
@@ -60,6 +61,21 @@ impl<T: Timer> HttpRetryLayer<T> {
     /// cut one is retried.
     pub fn buffered(self, limits: BodyLimits) -> HttpRetryLayer<T, Buffered> {
         HttpRetryLayer { shared: self.shared, mode: Buffered(limits) }
+    }
+}
+
+impl<T: Timer + Clone, M> HttpRetryLayer<T, M> {
+    /// Revises the rules' verdict on each [`Outcome`]. `None` is a success.
+    ///
+    /// It cannot make an unmarked mutation repeatable: `not_applied` holds only if the rules'
+    /// verdict has it too. For an error, `None` only means that it is not retried.
+    #[must_use]
+    pub fn classify(
+        mut self,
+        classifier: impl Fn(&Outcome<'_>, Option<Failure>) -> Option<Failure> + Send + Sync + 'static,
+    ) -> Self {
+        Arc::make_mut(&mut self.shared).classifier = Some(Arc::new(classifier));
+        self
     }
 }
 
@@ -110,33 +126,39 @@ where
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         let HttpRetryLayer { shared, mode } = self.layer.clone();
         let (method, origin) = (request.method().clone(), request.uri().into());
-        let (mark, policy) =
-            (request.extensions().get().copied(), request.extensions().get().copied());
-        let facts = RequestFacts::new(&shared.rules, &method, request.headers_mut(), origin, mark);
-        let kept = match facts.eligibility {
+        let own = request.extensions();
+        let (mark, key, policy) = (own.get().copied(), own.get().copied(), own.get().copied());
+        let facts =
+            RequestFacts::new(&shared.rules, &method, request.headers_mut(), origin, mark, key);
+        let eligibility = facts.eligibility;
+        let kept = match eligibility {
             Eligibility::Never => Err(StopReason::NotIdempotent),
-            eligibility => copy(&request)
-                .map(|request| Kept { request, eligibility, mode })
-                .ok_or(StopReason::NotReplayable),
+            _ => copy(&request).ok_or(StopReason::NotReplayable),
         };
-        let first = mode.read(self.inner.call(request));
-        let operation = Reissue::new(first, kept.map(|kept| (self.inner.clone(), kept)));
-        HttpRetryFuture {
-            call: Call::new(HttpConfig::new(shared, describe, facts, policy), operation),
-        }
+        let keep = |request, is_last| Kept { request: Some(request), is_last, eligibility, mode };
+        let spare = kept.map(|kept| (self.inner.clone(), keep(kept, false)));
+        let mut config = HttpConfig::new(shared, describe, facts, policy);
+        let operation = if config.ticket().is_some() {
+            Reissue::deferred(&mut self.inner, keep(request, true), spare)
+        } else {
+            Reissue::new(mode.read(self.inner.call(request)), spare)
+        };
+        HttpRetryFuture { call: Call::new(config, operation) }
     }
 }
 
-fn describe<B>(
+fn describe<'a, B>(
     rules: &Rules,
-    outcome: &Result<Response<B>, BoxError>,
-) -> Option<(Failure, Option<StatusCode>)> {
+    outcome: &'a Result<Response<B>, BoxError>,
+) -> (Option<Failure>, Outcome<'a>) {
     match outcome {
         Ok(response) => {
-            let status = response.status();
-            Some((rules.classify_status(status, response.headers())?, Some(status)))
+            let (status, headers) = (response.status(), response.headers());
+            let mut head = Outcome::head(status, headers);
+            head.body = response.extensions().get().map(|Read(body)| &body[..]);
+            (rules.classify_status(status, headers), head)
         }
-        Err(error) => Some((classify(error), None)),
+        Err(error) => (Some(classify(error)), Outcome::error(&**error)),
     }
 }
 
@@ -149,13 +171,13 @@ fn classify(error: &BoxError) -> Failure {
     } else if error.is::<hyper_util::client::legacy::Error>() || error.is::<hyper::Error>() {
         classify_error(&**error)
     } else {
-        unproven(classify_error(&**error))
+        classify_error(&**error).maybe_applied()
     }
 }
 
 #[cfg(not(feature = "hyper"))]
 fn classify(error: &BoxError) -> Failure {
-    unproven(classify_error(&**error))
+    classify_error(&**error).maybe_applied()
 }
 
 impl<T: Timer> BreakerLayer<T, BoxError> {
@@ -176,7 +198,7 @@ impl<B> Classifier<Response<B>, BoxError> for ByRules {
         outcome: &Result<Response<B>, BoxError>,
         _: Option<Failure>,
     ) -> Option<Failure> {
-        describe(&self.0, outcome).map(|(failure, _)| failure)
+        describe(&self.0, outcome).0
     }
 }
 
@@ -192,7 +214,9 @@ fn copy<B: ReplayBody>(request: &Request<B>) -> Option<Request<B>> {
 }
 
 struct Kept<B, M> {
-    request: Request<B>,
+    request: Option<Request<B>>,
+    /// It is sent itself, and not a copy.
+    is_last: bool,
     eligibility: Eligibility,
     mode: M,
 }
@@ -210,7 +234,9 @@ where
 
     fn send(&mut self, service: &mut S) -> Result<M::Future, BoxError> {
         // Only a body that outgrew its limit in the instant before it was superseded fails here.
-        let copy = copy(&self.request).ok_or("the request body can no longer be replayed")?;
+        let copy =
+            if self.is_last { self.request.take() } else { self.request.as_ref().and_then(copy) };
+        let copy = copy.ok_or("the request body can no longer be replayed")?;
         Ok(self.mode.read(service.call(copy)))
     }
 
@@ -220,7 +246,11 @@ where
 
     fn can_retry(&self, failure: &Failure) -> Result<(), StopReason> {
         self.eligibility.can_retry(failure)?;
-        self.request.body().replay().map(drop).ok_or(StopReason::NotReplayable)
+        self.request
+            .as_ref()
+            .and_then(|kept| kept.body().replay())
+            .map(drop)
+            .ok_or(StopReason::NotReplayable)
     }
 
     fn on_timeout(attempt: Pin<&mut M::Future>) -> Option<Result<Self::Response, BoxError>> {
@@ -228,7 +258,9 @@ where
     }
 
     fn on_wait(&mut self) {
-        self.request.body_mut().supersede();
+        if let Some(request) = &mut self.request {
+            request.body_mut().supersede();
+        }
     }
 }
 

@@ -113,8 +113,14 @@ fn is_error(parts: &Parts) -> bool {
     parts.status.as_u16() >= 400
 }
 
-fn assemble((parts, collector): (Parts, Collector)) -> Response<Full<Bytes>> {
-    Response::from_parts(parts, Full::new(collector.finish()))
+/// An extension that shows a buffered body to the classifier, since `Full` does not.
+#[derive(Clone)]
+pub(super) struct Read(pub Bytes);
+
+fn assemble((mut parts, collector): (Parts, Collector)) -> Response<Full<Bytes>> {
+    let body = collector.finish();
+    parts.extensions.insert(Read(body.clone()));
+    Response::from_parts(parts, Full::new(body))
 }
 
 impl<B, F> Future for Whole<F, B>

@@ -10,8 +10,8 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use reqwest_middleware::ClientWithMiddleware;
-use retry_core::{Event, Observer, Policy, Report};
-use retry_reqwest::{ApiClient, Mark, RetryMiddleware, Rules};
+use retry_core::{Event, Failure, Observer, Policy, Report};
+use retry_reqwest::{ApiClient, Mark, Outcome, PaceKey, RetryMiddleware, Rules};
 use retry_tokio::TokioTimer;
 use retry_tower::{HttpRetryLayer, HttpRetryService};
 use rustls::pki_types::CertificateDer;
@@ -50,6 +50,7 @@ pub struct Setup {
     pub policy: Policy,
     pub rules: Rules,
     pub budget: bool,
+    pub classifier: Option<fn(&Outcome, Option<Failure>) -> Option<Failure>>,
     pub protocol: Protocol,
     pub trusted: Option<CertificateDer<'static>>,
 }
@@ -60,6 +61,7 @@ impl Setup {
             policy,
             rules: Rules::standard(),
             budget: true,
+            classifier: None,
             protocol: Protocol::Http1,
             trusted: None,
         }
@@ -85,6 +87,14 @@ impl Setup {
                 if self.budget { builder } else { builder.no_budget() }
             }};
         }
+        macro_rules! classified {
+            ($builder:expr) => {
+                match ($builder, self.classifier) {
+                    (builder, Some(classifier)) => builder.classify(classifier),
+                    (builder, None) => builder,
+                }
+            };
+        }
         let (name, inner) = match which {
             0 => {
                 let mut roots = rustls::RootCertStore::empty();
@@ -102,7 +112,7 @@ impl Setup {
                     .build(connector.https_or_http().enable_all_versions().build());
                 let layer =
                     HttpRetryLayer::new(configured!(retry_tokio::retrier(self.policy)), rules);
-                ("tower", Inner::Tower(layer.layer(hyper).into()))
+                ("tower", Inner::Tower(classified!(layer).layer(hyper).into()))
             }
             1 => {
                 let client =
@@ -110,11 +120,19 @@ impl Setup {
                 let client = client.redirect(reqwest::redirect::Policy::none()).build().unwrap();
                 let middleware = configured!(RetryMiddleware::new(self.policy)).rules(rules);
                 let stack = reqwest_middleware::ClientBuilder::new(client);
-                ("middleware", Inner::Middleware(stack.with(middleware.single_hop()).build()))
+                (
+                    "middleware",
+                    Inner::Middleware(stack.with(classified!(middleware).single_hop()).build()),
+                )
             }
             _ => {
                 let builder = configured!(ApiClient::builder().policy(self.policy)).rules(rules);
-                ("api client", Inner::Api(builder.http(|http| self.reqwest(http)).build().unwrap()))
+                (
+                    "api client",
+                    Inner::Api(
+                        classified!(builder).http(|http| self.reqwest(http)).build().unwrap(),
+                    ),
+                )
             }
         };
         FrontEnd { name, inner, last }
@@ -126,6 +144,7 @@ pub struct Sent {
     pub method: Method,
     pub mark: Option<Mark>,
     pub policy: Option<Policy>,
+    pub pace_key: Option<&'static str>,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
@@ -139,6 +158,7 @@ impl Sent {
         let mut extensions = http::Extensions::new();
         self.mark.map(|mark| extensions.insert(mark));
         self.policy.map(|policy| extensions.insert(policy));
+        self.pace_key.map(|key| extensions.insert(PaceKey::new(key)));
         extensions
     }
 }
@@ -170,6 +190,8 @@ impl FrontEnd {
                     api.request(method, url).http(|http| http.headers(headers)).body(body);
                 request = sent.mark.into_iter().fold(request, |request, mark| request.mark(mark));
                 request = sent.policy.into_iter().fold(request, |request, own| request.policy(own));
+                request =
+                    sent.pace_key.into_iter().fold(request, |request, key| request.pace_key(key));
                 match request.response().await.map(http::Response::into_parts) {
                     Ok((head, body)) => Some((head.status.as_u16(), head.headers, body)),
                     Err(error) => Some((

@@ -4,15 +4,18 @@ mod api;
 mod connecting;
 mod download;
 mod download_files;
+mod download_later;
 mod download_replies;
 mod front_ends;
 mod ledger;
 mod middleware;
 mod redirects;
 mod settings;
+mod streams;
 mod table;
 mod tower_layer;
 mod transport;
+mod web_apis;
 
 use retry_core::{Backoff, Policy, millis, secs};
 

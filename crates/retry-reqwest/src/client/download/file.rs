@@ -8,43 +8,66 @@ use tempfile::TempPath;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
 use tokio::task::spawn_blocking;
 
+use super::note::{self, Note};
 use super::part;
 
-/// A part file beside its final path. Dropping it removes it.
+/// A part file beside its final path. Dropping it removes it, unless it has a note.
 pub(super) struct Destination {
     // Declared first, so that it is removed while the open file still holds the lock.
     part: TempPath,
     writer: BufWriter<tokio::fs::File>,
     path: PathBuf,
+    /// `Some` if the part is to outlive a failure.
+    note: Option<Note>,
 }
 
 impl Destination {
-    pub async fn create(path: &Path) -> io::Result<Self> {
+    pub async fn create(path: &Path, keeps_part: bool) -> io::Result<Self> {
         let path = path.to_owned();
         let create = move || {
-            Self::create_now(&path).map_err(|error| {
+            Self::create_now(&path, keeps_part).map_err(|error| {
                 io::Error::new(error.kind(), format!("cannot write {path:?}: {error}"))
             })
         };
         spawn_blocking(create).await?
     }
 
-    fn create_now(path: &Path) -> io::Result<Self> {
+    fn create_now(path: &Path, keeps_part: bool) -> io::Result<Self> {
         let (path, existing) = resolve(path)?;
-        let (file, part) = part::create(&path, existing.is_some())?;
+        let open = if keeps_part { part::open_kept } else { part::create };
+        let (file, mut part) = open(&path, existing.is_some())?;
+        let note = keeps_part.then(|| Note::open(&path, &file)).transpose()?;
+        part.disable_cleanup(note.as_ref().is_some_and(|note| note.earlier.is_some()));
         if let Some(existing) = existing {
             inherit(&file, &existing)?;
         }
-        Ok(Self { part, writer: BufWriter::with_capacity(1 << 20, file.into()), path })
+        Ok(Self { part, writer: BufWriter::with_capacity(1 << 20, file.into()), path, note })
+    }
+
+    /// The note that an earlier process left, and how many bytes.
+    pub fn earlier(&self) -> Option<(&[u8], u64)> {
+        self.note.as_ref()?.earlier.as_ref().map(|(note, bytes)| (&note[..], *bytes))
     }
 
     pub async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.writer.write_all(bytes).await
+        self.writer.write_all(bytes).await?;
+        // What is still in the buffer would be lost with the process.
+        if self.note.is_some() { self.writer.flush().await } else { Ok(()) }
     }
 
-    pub async fn clear(&mut self) -> io::Result<()> {
-        self.writer.rewind().await?;
-        self.writer.get_ref().set_len(0).await
+    /// Drops all but the first `length` bytes, and goes on from there.
+    pub async fn cut(&mut self, length: u64) -> io::Result<()> {
+        self.writer.seek(io::SeekFrom::Start(length)).await?;
+        self.writer.get_ref().set_len(length).await
+    }
+
+    /// Empties it for a new entity. `note` describes that, if a later process could resume it.
+    pub async fn start_over(&mut self, note: Option<String>) -> io::Result<()> {
+        self.cut(0).await?;
+        let Some(path) = self.note.as_ref().map(Note::path) else { return Ok(()) };
+        let part = self.writer.get_ref().try_clone().await?.into_std().await;
+        self.part.disable_cleanup(note.is_some());
+        spawn_blocking(move || note::replace(&path, &part, note)).await?
     }
 
     /// Syncs first, so that a crash cannot leave the final name on a file that is not all there.
@@ -52,10 +75,12 @@ impl Destination {
         self.writer.flush().await?;
         self.writer.get_ref().sync_all().await?;
         let rename = move || {
-            let Self { part, writer: _locked, path } = self;
+            let Self { part, writer: _locked, path, note } = self;
+            if let Some(note) = note {
+                note::remove(&note.path())?;
+            }
             part.persist(&path)?;
-            // The file is in place by now, and not every system can sync a directory.
-            let _ = path.parent().map(|directory| File::open(directory)?.sync_all());
+            note::sync_directory(&path);
             Ok(())
         };
         spawn_blocking(rename).await?

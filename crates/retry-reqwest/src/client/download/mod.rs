@@ -1,6 +1,7 @@
 //! Downloads.
 
 mod file;
+mod note;
 mod part;
 mod recovery;
 mod transfer;
@@ -48,7 +49,7 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     {
         let mut download = Download::new(self.prepare()?, None)?;
         let first = download.next().await?;
-        let head = std::mem::take(&mut download.transfer().head);
+        let head = std::mem::take(&mut download.transfer.head);
         let next = async |mut download: Download<'a, C>| {
             Ok(download.next().await?.map(|chunk| (chunk, download)))
         };
@@ -67,14 +68,36 @@ impl<'a, C: Future> ApiRequest<'a, C> {
     pub async fn download_to(
         self,
         path: impl AsRef<Path>,
+        on_progress: impl FnMut(Progress),
+    ) -> Result<u64, ApiError> {
+        self.save(path.as_ref(), false, on_progress).await
+    }
+
+    /// [`download_to`](Self::download_to), but a download that does not finish keeps what it has,
+    /// and the next one to `path` goes on from there, even in another process.
+    ///
+    /// It keeps `.NAME.part` and `.NAME.resume` beside `path`, if the server gives a strong validator.
+    /// If the URL or the content has changed by then, it starts over.
+    pub async fn resume_download_to(
+        self,
+        path: impl AsRef<Path>,
+        on_progress: impl FnMut(Progress),
+    ) -> Result<u64, ApiError> {
+        self.save(path.as_ref(), true, on_progress).await
+    }
+
+    async fn save(
+        self,
+        path: &Path,
+        keeps_part: bool,
         mut on_progress: impl FnMut(Progress),
     ) -> Result<u64, ApiError> {
         let prepared = self.prepare()?;
-        let destination = Destination::create(path.as_ref()).await.map_err(ApiError::unsent)?;
+        let destination = Destination::create(path, keeps_part).await.map_err(ApiError::unsent)?;
         let mut download = Download::new(prepared, Some(destination))?;
         while download.next().await?.is_some() {
-            on_progress(download.transfer().progress());
+            on_progress(download.transfer.progress());
         }
-        download.into_transfer().finish().await
+        download.transfer.finish().await
     }
 }

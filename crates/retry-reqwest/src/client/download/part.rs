@@ -16,25 +16,53 @@ const GAP: u32 = 8;
 /// starts with no access for others.
 pub(super) fn create(target: &Path, private: bool) -> io::Result<(File, TempPath)> {
     remove_abandoned(target);
+    let options = new_file(private);
+    for path in (0..).map(|number| numbered(target, number)) {
+        let file = match options.open(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
+            opened => opened?,
+        };
+        // Until it is locked, another download can take it for abandoned.
+        if claim(&file, &path) {
+            return Ok((file, TempPath::try_from_path(path)?));
+        }
+    }
+    Err(ErrorKind::AlreadyExists.into())
+}
+
+/// Opens and locks `.NAME.part`, the one part for `target` that outlives its process.
+pub(super) fn open_kept(target: &Path, private: bool) -> io::Result<(File, TempPath)> {
+    remove_abandoned(target);
+    let path = beside(target, "part");
+    let file = match new_file(private).open(&path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            if !path.symlink_metadata()?.is_file() {
+                return Err(io::Error::other(format!("{path:?} is not a regular file")));
+            }
+            OpenOptions::new().write(true).open(&path)?
+        }
+        opened => opened?,
+    };
+    if !claim(&file, &path) {
+        return Err(io::Error::new(ErrorKind::WouldBlock, "another download is resuming it"));
+    }
+    Ok((file, TempPath::try_from_path(path)?))
+}
+
+fn new_file(private: bool) -> OpenOptions {
     let mut options = OpenOptions::new();
     options.write(true).create_new(true);
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, if private { 0o600 } else { 0o666 });
     #[cfg(not(unix))]
     let _ = private;
-    for path in (0..).map(|number| numbered(target, number)) {
-        let file = match options.open(&path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
-            opened => opened?,
-        };
-        // Until it is locked, another download can take it for abandoned. Where the file system has
-        // no locks, none can.
-        let taken = matches!(FileExt::try_lock(&file), Err(TryLockError::WouldBlock));
-        if !taken && is_at(&file, &path) {
-            return Ok((file, TempPath::try_from_path(path)?));
-        }
-    }
-    Err(ErrorKind::AlreadyExists.into())
+    options
+}
+
+/// Locks `file`, unless another download has taken it or removed it. Where the file system has no
+/// locks, none can.
+fn claim(file: &File, path: &Path) -> bool {
+    !matches!(FileExt::try_lock(file), Err(TryLockError::WouldBlock)) && is_at(file, path)
 }
 
 fn remove_abandoned(target: &Path) {
@@ -59,9 +87,13 @@ fn is_at(file: &File, path: &Path) -> bool {
     matches!((open, Handle::from_path(path)), (Ok(open), Ok(named)) if open == named)
 }
 
-/// A long name is cut, to stay within the 255 bytes that file systems allow.
 fn numbered(target: &Path, number: u32) -> PathBuf {
+    beside(target, &format!("{number}.part"))
+}
+
+/// `.NAME.suffix`. A long name is cut, to stay within the 255 bytes that file systems allow.
+pub(super) fn beside(target: &Path, suffix: &str) -> PathBuf {
     let name = target.file_name().unwrap_or_default().to_string_lossy();
     let start = name.char_indices().take_while(|&(at, _)| at < 200).map(|(_, letter)| letter);
-    target.with_file_name(format!(".{}.{number}.part", String::from_iter(start)))
+    target.with_file_name(format!(".{}.{suffix}", String::from_iter(start)))
 }

@@ -1,21 +1,18 @@
 //! One entity's bytes, in order, over however many responses it takes. `retry-http` decides what
 //! each response is worth, and this does the I/O.
 
-use std::future::poll_fn;
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, RANGE};
 use http::{HeaderValue, Method, StatusCode};
 use reqwest::Response;
-use retry_core::{Attempt, Failure, Kind, StopReason};
+use retry_core::{Attempt, Failure, Instant, Kind, StopReason};
 use retry_http::integration::{Decision, Download, DownloadOptions, Head};
-use tokio::time::{Instant, timeout};
 
 use super::Progress;
 use super::file::Destination;
-use crate::client::reading::{Reading, status_failure};
-use crate::client::sender::{Asked, Sender};
+use crate::client::reading::{check_head, head_of, read_error, status_failure, with_head};
+use crate::client::sender::Sender;
+use crate::client::series::{stalled, until};
 use crate::error::ApiError;
 
 pub(super) struct Transfer<'a> {
@@ -29,6 +26,8 @@ pub(super) struct Transfer<'a> {
     pub head: http::Response<()>,
     response: Option<Response>,
     furthest: u64,
+    /// Whether this process has taken any reply.
+    has_begun: bool,
 }
 
 /// What one read of the open response gave.
@@ -56,14 +55,19 @@ impl<'a> Transfer<'a> {
             client_decodes: client.transport.decodes || !client.middleware.is_empty(),
             shows_status: destination.is_none(),
         };
+        let download = match destination.as_ref().and_then(Destination::earlier) {
+            Some((note, bytes)) => Download::restore(options, note, bytes),
+            None => Download::new(options),
+        };
         Ok(Self {
-            download: Download::new(options),
+            furthest: download.position(),
+            download,
             has_own_encoding: has(&ACCEPT_ENCODING),
             sender,
             destination,
             head: http::Response::default(),
             response: None,
-            furthest: 0,
+            has_begun: false,
         })
     }
 
@@ -86,81 +90,74 @@ impl<'a> Transfer<'a> {
         self.destination.is_some() || self.furthest == 0
     }
 
-    /// Asks for the rest, or else for everything, within the attempt's time.
-    pub async fn open(&mut self, attempt: Attempt) -> Result<(), ApiError> {
-        let (began, limit) = (Instant::now(), attempt.time_left().unwrap_or(Duration::MAX));
-        let left = || limit.saturating_sub(began.elapsed());
+    /// Asks for the rest, or else for everything, and has a reply by `end`.
+    pub async fn open(&mut self, attempt: Attempt, end: Instant) -> Result<(), ApiError> {
         loop {
             let mut headers = self.download.range_headers();
             if !self.has_own_encoding {
                 // A body that reqwest decompresses cannot be resumed.
                 headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             }
-            let sending = timeout(left(), self.sender.send(attempt, headers));
-            let (response, asked) = sending.await.map_err(|_| stalled())??;
-            let status = response.status();
-            let failure = status_failure(&self.sender.client, &response, asked);
+            let sending = until(end, self.sender.send(attempt, headers));
+            let (response, asked) = sending.await.ok_or_else(stalled)??;
+            let (status, client) = (response.status(), &self.sender.client);
+            let failure = status_failure(client, &response, asked);
+            if failure.is_none() {
+                check_head(client, &response, asked)?;
+            }
             let head =
                 Head { status, headers: response.headers(), url: response.url().as_str(), failure };
             let is_unchanged = status == StatusCode::NOT_MODIFIED && failure.is_none();
-            let error = match self.download.on_reply(&head) {
+            let error = match (self.download.on_reply(&head), failure) {
                 _ if is_unchanged && self.can_start_over() => ApiError::not_modified(),
-                Decision::Append => return self.append(response),
-                Decision::Replace if self.can_start_over() => return self.replace(response).await,
-                Decision::StartOver if self.can_start_over() => continue,
-                Decision::Invalid(why) => ApiError::invalid(why),
-                _ if failure.is_some() && status != StatusCode::RANGE_NOT_SATISFIABLE => {
-                    return Err(self.status_error(response, asked, left()).await);
+                (Decision::Append, _) => return self.append(response).await,
+                (Decision::Replace, _) if self.can_start_over() => {
+                    return self.replace(response).await;
                 }
-                Decision::Fail => return Err(self.status_error(response, asked, left()).await),
+                (Decision::StartOver, _) if self.can_start_over() => continue,
+                (Decision::Invalid(why), _) => ApiError::invalid(why),
+                (decision, Some(failure))
+                    if decision == Decision::Fail
+                        || status != StatusCode::RANGE_NOT_SATISFIABLE =>
+                {
+                    return Err(read_error(client, response, asked, failure, end).await);
+                }
                 _ => ApiError::invalid("the reply does not continue the bytes already received"),
             };
-            let head = head_of(&response).map(|()| Bytes::new());
-            return Err(error.with_response(
-                head,
-                &self.sender.client.request_id,
-                asked.was_redirected,
-            ));
+            return Err(with_head(client, error, &head_of(&response), asked));
         }
     }
 
-    fn append(&mut self, response: Response) -> Result<(), ApiError> {
+    async fn append(&mut self, response: Response) -> Result<(), ApiError> {
+        if let Some(destination) = self.destination.as_mut().filter(|_| !self.has_begun) {
+            destination.cut(self.download.position()).await.map_err(unwritable)?;
+        }
+        self.has_begun = true;
         self.response = Some(response);
         Ok(())
     }
 
     async fn replace(&mut self, response: Response) -> Result<(), ApiError> {
         if let Some(destination) = &mut self.destination {
-            destination.clear().await.map_err(unwritable)?;
+            destination.start_over(self.download.save()).await.map_err(unwritable)?;
+        }
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.furthest = 0;
         }
         self.head = head_of(&response);
-        self.append(response)
+        self.response = Some(response);
+        Ok(())
     }
 
-    /// The error for an error status, with as much of its body as comes within `limit`.
-    async fn status_error(
-        &mut self,
-        response: Response,
-        asked: Asked,
-        limit: Duration,
-    ) -> ApiError {
-        let client = &self.sender.client;
-        let mut reading = match Reading::new(client, response, asked) {
-            Ok(reading) => reading,
-            Err(error) => return error,
-        };
-        match timeout(limit, poll_fn(|cx| reading.poll_body(client, cx))).await {
-            Ok(Err(error)) => error,
-            _ => reading.fail(client, stalled()),
-        }
-    }
-
-    /// Reads one chunk, waiting at most `limit` for it. An error or the end closes the response.
-    pub async fn read(&mut self, limit: Duration) -> Result<Read, ApiError> {
+    /// Reads one chunk, waiting until `end` for it. An error or the end closes the response.
+    pub async fn read(&mut self, end: Instant) -> Result<Read, ApiError> {
         let Some(mut response) = self.response.take() else { return Ok(Read::End) };
-        let (cleanly, error) = match timeout(limit, next_bytes(&mut response)).await {
-            Ok(Ok(Some(chunk))) => {
-                self.download.on_bytes(chunk.len()).map_err(ApiError::invalid)?;
+        let (cleanly, error) = match until(end, next_bytes(&mut response)).await {
+            Some(Ok(Some(chunk))) => {
+                if let Err(why) = self.download.on_bytes(chunk.len()) {
+                    self.distrust().await?;
+                    return Err(ApiError::invalid(why));
+                }
                 if let Some(destination) = &mut self.destination {
                     destination.write(&chunk).await.map_err(unwritable)?;
                 }
@@ -171,16 +168,27 @@ impl<'a> Transfer<'a> {
                 self.furthest = self.download.position();
                 return Ok(Read::New(chunk));
             }
-            Ok(Ok(None)) => (true, ApiError::cut("the response ended early")),
-            Ok(Err(error)) => (false, ApiError::transport(error.into(), false)),
-            Err(_) => (false, stalled()),
+            Some(Ok(None)) => (true, ApiError::cut("the response ended early")),
+            Some(Err(error)) => (false, ApiError::transport(error.into(), false)),
+            None => (false, stalled()),
         };
         if self.download.on_reply_end(cleanly) {
             Ok(Read::End)
         } else if cleanly && self.download.can_resume() {
             Ok(Read::PartEnd)
         } else {
+            self.distrust().await?;
             Err(error)
+        }
+    }
+
+    /// Keeps a later process from resuming bytes that this one would not.
+    async fn distrust(&mut self) -> Result<(), ApiError> {
+        match &mut self.destination {
+            Some(destination) if !self.download.can_resume() => {
+                destination.start_over(None).await.map_err(unwritable)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -201,17 +209,6 @@ async fn next_bytes(response: &mut Response) -> reqwest::Result<Option<Bytes>> {
             chunk => return Ok(chunk),
         }
     }
-}
-
-fn head_of(response: &Response) -> http::Response<()> {
-    let mut head = http::Response::new(());
-    *head.status_mut() = response.status();
-    head.headers_mut().clone_from(response.headers());
-    head
-}
-
-fn stalled() -> ApiError {
-    ApiError::new(Failure::timeout(), None)
 }
 
 fn unwritable(error: std::io::Error) -> ApiError {

@@ -39,8 +39,9 @@ impl TransportBuilder {
         let hides_requests = Arc::strong_count(&self.retries_off) == 1;
         if hides_requests && needs_proof {
             return Err(ApiError::refused(
-                "`resend_unprocessed` must see every request, but `http(..)` replaced reqwest's \
-                 `retry` policy or its whole builder: leave both as they are",
+                "`resend_unprocessed`, `web_api` and `status_unprocessed` must see every request, but \
+                 `http(..)` replaced reqwest's `retry` policy or its whole builder: leave both as \
+                 they are",
             ));
         }
         let before = Settings::of(&self.http);
