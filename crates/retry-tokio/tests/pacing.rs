@@ -65,8 +65,8 @@ async fn a_pool_uses_most_of_any_limit_and_loses_nothing() {
                 let limit = Limit { rate, burst, hint, reply, changes };
                 let (used, throttled, failed) = run(120, limit, secs(60)).await;
                 // A slow limit gives few answers to learn from.
-                let least = if rate < 10.0 { 0.5 } else { 0.9 };
-                assert!(used >= least && throttled <= 0.05, "{limit:?}: {used}, {throttled}");
+                let (least, most) = if rate < 10.0 { (0.6, 0.07) } else { (0.9, 0.05) };
+                assert!(used >= least && throttled <= most, "{limit:?}: {used}, {throttled}");
                 assert_eq!(failed, 0, "{limit:?}");
             }
         }

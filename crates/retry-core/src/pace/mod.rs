@@ -1,5 +1,6 @@
 //! Pacing: calls that share a rate limit take turns. `rate.rs` learns the limit.
 
+mod overflow;
 mod rate;
 
 use core::task::Waker;
@@ -8,7 +9,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::time::{Instant, millis, secs};
-use rate::{Rate, Sample};
+use overflow::Sample;
+use rate::Rate;
 
 /// A longer hint counts as this long, so that a wrong one cannot stop a client for good.
 const LONGEST_PAUSE: Duration = secs(3600);
