@@ -8,6 +8,11 @@ pub(super) struct Health {
     pub failing: u8,
     /// How many retries the last answer took, unless that many have since failed to get one.
     pub retries_needed: u8,
+    /// How many first attempts have failed since the last answer or retry.
+    unretried: u8,
+    /// How often a fast answer has followed a failure, since the last sign of a queue. It stops at 15.
+    recoveries: u8,
+    has_just_failed: bool,
     /// An attempt has met silence, and the server has not answered since.
     pub is_silent: bool,
     /// There has been a fast answer or a silence, so a slow answer suggests a queue. Otherwise the
@@ -17,20 +22,43 @@ pub(super) struct Health {
 
 impl Health {
     pub fn unpack(word: u32) -> Self {
-        let [failing, retries_needed, is_silent, has_varied] = word.to_le_bytes();
-        Self { failing, retries_needed, is_silent: is_silent != 0, has_varied: has_varied != 0 }
+        let [failing, retries_needed, unretried, rest] = word.to_le_bytes();
+        let [has_just_failed, is_silent, has_varied] = [16, 32, 64].map(|bit| rest & bit != 0);
+        let recoveries = rest & 15;
+        Self {
+            failing,
+            retries_needed,
+            unretried,
+            recoveries,
+            has_just_failed,
+            is_silent,
+            has_varied,
+        }
     }
 
     pub fn pack(self) -> u32 {
-        let Self { failing, retries_needed, is_silent, has_varied } = self;
-        u32::from_le_bytes([failing, retries_needed, is_silent.into(), has_varied.into()])
+        let flags = [self.has_just_failed, self.is_silent, self.has_varied].map(u8::from);
+        let rest = self.recoveries + 16 * flags[0] + 32 * flags[1] + 64 * flags[2];
+        u32::from_le_bytes([self.failing, self.retries_needed, self.unretried, rest])
+    }
+
+    /// Whether failures and answers alternate, which neither an outage nor an overload makes them do.
+    pub fn is_flaky(&self, tuning: &Tuning) -> bool {
+        u32::from(self.recoveries) >= tuning.flaky_after
+    }
+
+    /// Claims the one retry that shows whether only first attempts fail.
+    pub fn claim_retry(&mut self, tuning: &Tuning) -> bool {
+        let is_due = u32::from(self.unretried) >= tuning.retry_after;
+        if is_due {
+            self.unretried = 0;
+        }
+        is_due
     }
 
     /// A call was answered after `retries`. Returns whether the answer suggests a queue.
     pub fn on_answer(&mut self, retries: u8, is_slow: bool, tuning: &Tuning) -> bool {
         let has_queue = is_slow && self.has_varied;
-        self.is_silent = false;
-        self.has_varied |= !is_slow;
         if has_queue {
             self.worsen(tuning.weight);
             self.retries_needed = 0;
@@ -38,17 +66,25 @@ impl Health {
             self.failing -= (u32::from(self.failing) * tuning.weight).div_ceil(256) as u8;
             self.retries_needed = retries;
         }
+        let recoveries = (self.recoveries + u8::from(self.has_just_failed)).min(15);
+        self.recoveries = if has_queue || self.failing == 0 { 0 } else { recoveries };
+        self.unretried = 0;
+        self.has_just_failed = false;
+        self.is_silent = false;
+        self.has_varied |= !is_slow;
         has_queue
     }
 
     /// A call's attempt failed, after `retries` that had failed too.
     pub fn on_failure(&mut self, retries: u8, is_silence: bool, tuning: &Tuning) {
-        self.is_silent = is_silence;
-        self.has_varied |= is_silence;
         self.worsen(if is_silence { tuning.silence_weight } else { tuning.weight });
-        if is_silence || retries >= self.retries_needed {
+        if retries >= self.retries_needed || (is_silence && !self.is_flaky(tuning)) {
             self.retries_needed = 0;
         }
+        self.unretried = if retries == 0 { self.unretried.saturating_add(1) } else { 0 };
+        self.has_just_failed = true;
+        self.is_silent = is_silence;
+        self.has_varied |= is_silence;
     }
 
     fn worsen(&mut self, weight: u32) {

@@ -109,7 +109,7 @@ impl Hold {
         }
         let gap = budget.lull.interrupt(now, &budget.tuning);
         // A queue would have held up later requests too.
-        let was_overtaken = u64::from(budget.last_answered.age(now)) < coarse(took);
+        let was_overtaken = u64::from(budget.lull.last_answered.age(now)) < coarse(took);
         self.met_silence = failure.kind() == Kind::Timeout && !was_overtaken;
         let is_alone = u64::from(gap) >= coarse(took);
         self.is_probe |= budget.on_failure(self.permitted, self.met_silence, is_alone, gap);
@@ -186,7 +186,8 @@ impl Hold {
             || (self.permitted < health.retries_needed && is_due)
             || !can_pause
             || (is_last_chance && !keeps_outcome)
-            || self.goes_in_lull(budget, schedule.backoff.first, is_last_chance, now)
+            || self.goes_in_lull(budget, health, schedule.backoff.first, is_last_chance, now)
+            || budget.update_health(|health| health.claim_retry(&budget.tuning))
         {
             self.retry = Retry::Permitted { has_token };
             self.permitted = self.permitted.saturating_add(1);
@@ -208,16 +209,23 @@ impl Hold {
     fn goes_in_lull(
         &mut self,
         budget: &Budget,
+        health: Health,
         first_delay: u64,
         is_last_chance: bool,
         now: Instant,
     ) -> bool {
         let Budget { lull, tuning, .. } = budget;
+        // A brief call has had no time to get a token since the server came back.
+        let is_brief = coarse(self.waited) < tuning.longest_lull.into();
+        let is_up = health.is_flaky(tuning) || (is_last_chance && is_brief && !health.is_silent);
+        let length = lull.length(is_up, now, tuning);
+        let at_least =
+            |time| coarse(time).clamp(1, tuning.longest_lull.into()).max(length.into()) as u32;
         let shortest = share(first_delay.saturating_add(self.attempt_time), tuning.look_after);
-        let until_outcome = shortest.max(self.attempt_time);
+        let until_outcome = at_least(shortest.max(self.attempt_time));
         self.is_probe =
-            lull.has_begun(shortest, now, tuning) && lull.claim_probe(until_outcome, now, tuning);
-        self.is_probe || (is_last_chance && lull.has_begun(until_outcome, now, tuning))
+            lull.has_begun(at_least(shortest), now) && lull.claim_probe(until_outcome, now);
+        self.is_probe || (is_last_chance && lull.has_begun(until_outcome, now))
     }
 
     /// How much longer the call could last with no budget: its schedule's longest waits, and each

@@ -1,15 +1,17 @@
 //! Notices when failures have stopped, which suggests that the server is back.
 //!
-//! Times here are in [`coarse`] units. The words are not updated together. They only time the
+//! Times here are in [`coarse`](crate::time::coarse) units. The words are not updated together. They only time the
 //! probes, and the tokens stay exact.
 
 use super::tuning::Tuning;
 use crate::atomic::Word32;
-use crate::time::{Instant, coarse};
+use crate::time::Instant;
 
 #[derive(Debug)]
 pub(super) struct Lull {
     pub last_failure: Moment,
+    /// When the last request that got a fast answer was sent. A budget at rest does not note this.
+    pub last_answered: Moment,
     last_probe: Moment,
     /// A moving average of the gaps between failures.
     usual_gap: Word32,
@@ -17,7 +19,12 @@ pub(super) struct Lull {
 
 impl Lull {
     pub const fn new() -> Self {
-        Self { last_failure: Moment::new(), last_probe: Moment::new(), usual_gap: Word32::new() }
+        Self {
+            last_failure: Moment::new(),
+            last_answered: Moment::new(),
+            last_probe: Moment::new(),
+            usual_gap: Word32::new(),
+        }
     }
 
     /// Notes a failure or a slow reply, and returns the time since the one before.
@@ -32,23 +39,25 @@ impl Lull {
         gap
     }
 
-    /// Whether a lull is under way. It lasts at least `shortest` nanoseconds.
-    pub fn has_begun(&self, shortest: u64, now: Instant, tuning: &Tuning) -> bool {
-        self.last_failure.age(now) >= self.length(shortest, tuning)
+    /// How long failures must stop for, to be a lull.
+    pub fn length(&self, is_up: bool, now: Instant, tuning: &Tuning) -> u32 {
+        let length = (self.usual_gap.get() * tuning.lull_gaps).min(tuning.longest_lull);
+        // Between the answers of a server that is up, failures never stop for long.
+        let unanswered = (self.last_answered.age(now) / 256).saturating_mul(tuning.lull_share);
+        if is_up { length.min(unanswered) } else { length }
     }
 
-    /// Claims the one probe that each lull's length allows.
-    pub fn claim_probe(&self, shortest: u64, now: Instant, tuning: &Tuning) -> bool {
-        let length = self.length(shortest, tuning);
+    /// Whether a lull of `length` is under way.
+    pub fn has_begun(&self, length: u32, now: Instant) -> bool {
+        self.last_failure.age(now) >= length
+    }
+
+    /// Claims the one probe that each `length` allows.
+    pub fn claim_probe(&self, length: u32, now: Instant) -> bool {
         self.last_probe.0.update(|last| {
             let is_due = since(last, now) >= length;
             (if is_due { stamp(now) } else { last }, is_due)
         })
-    }
-
-    fn length(&self, shortest: u64, tuning: &Tuning) -> u32 {
-        let length = u64::from(self.usual_gap.get() * tuning.lull_gaps).max(coarse(shortest));
-        length.clamp(1, tuning.longest_lull.into()) as u32
     }
 }
 

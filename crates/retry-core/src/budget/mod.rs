@@ -9,7 +9,7 @@ use crate::atomic::Word32;
 use crate::policy::setting::{InvalidSetting, invalid, valid};
 use crate::time::Instant;
 use health::Health;
-use lull::{Lull, Moment};
+use lull::Lull;
 use tuning::Tuning;
 
 /// Amounts are in thousandths of a token.
@@ -26,8 +26,6 @@ pub struct Budget {
     spent: Word32,
     /// A packed [`Health`].
     health: Word32,
-    /// When the last call that got a fast answer sent it. A budget at rest does not note this.
-    last_answered: Moment,
     lull: Lull,
     pub(crate) capacity: u32,
     pub(crate) refill: u32,
@@ -45,8 +43,7 @@ impl Budget {
 
     const fn full(capacity: u32, refill: u32, tuning: Tuning) -> Self {
         let (spent, health) = (Word32::new(), Word32::new());
-        let (last_answered, lull) = (Moment::new(), Lull::new());
-        Self { spent, health, last_answered, lull, capacity, refill, tuning }
+        Self { spent, health, lull: Lull::new(), capacity, refill, tuning }
     }
 
     /// How many tokens a full budget holds.
@@ -125,7 +122,7 @@ impl Budget {
             earned = earned * self.tuning.slow_earns / 256;
             self.lull.interrupt(now, &self.tuning);
         } else if !is_slow {
-            self.last_answered.set(sent);
+            self.lull.last_answered.set(sent);
         }
         self.earn(earned);
     }

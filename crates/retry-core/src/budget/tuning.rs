@@ -15,6 +15,12 @@ pub struct Tuning {
     pub slow_earns: u32,
     /// A lull is this many times the usual gap between failures.
     pub lull_gaps: u32,
+    /// It is at most this many 256ths of the time since the last fast answer.
+    pub lull_share: u32,
+    /// The server is flaky once an answer has followed a failure this many times.
+    pub flaky_after: u32,
+    /// One retry goes after this many failures with none, lull or not.
+    pub retry_after: u32,
     /// What the usual gap is taken to be when failures begin, in milliseconds.
     pub first_gap: u32,
     /// The longest lull, in milliseconds. Each such span without a failure also earns a token.
@@ -35,6 +41,9 @@ impl Tuning {
         slow_after: 128,
         slow_earns: 32,
         lull_gaps: 6,
+        lull_share: 48,
+        flaky_after: 4,
+        retry_after: 48,
         first_gap: 1250,
         longest_lull: 10_000,
         look_after: 48,

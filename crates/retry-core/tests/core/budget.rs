@@ -319,3 +319,12 @@ fn a_timeout_that_a_later_request_overtook_is_an_ordinary_failure() {
         assert_eq!(budget.tokens(), tokens);
     }
 }
+
+#[test]
+fn one_retry_goes_after_many_failures_with_none() {
+    let budget = missing(10);
+    let mut held = [(); 100].map(|()| waiting(&budget, EXACT, DOWN, T0));
+    let sent =
+        held.iter_mut().filter_map(|call| (call.on_wait_end(T0) == Step::Attempt).then_some(()));
+    assert_eq!(sent.count(), 1);
+}

@@ -8,8 +8,9 @@ use super::*;
 /// What an attempt that begins after `elapsed` comes to, and how long that takes.
 type Server<'s> = &'s dyn Fn(Duration, &mut Luck) -> (Option<Failure>, Duration);
 
-/// An attempt's number, and dice that fall the same for it with a budget and without.
+/// An attempt's item and number, and dice that fall the same for it with a budget and without.
 struct Luck {
+    item: u64,
     attempt: u32,
     dice: SplitMix64,
 }
@@ -55,7 +56,7 @@ fn pool(workers: usize, items: usize, policy: Policy, has_budget: bool, server: 
             Step::Attempt => {
                 let attempt = machine.attempt(now).number();
                 let dice = SplitMix64::new(!*item << 20 | u64::from(attempt));
-                let (failure, takes) = server(now - T0, &mut Luck { attempt, dice });
+                let (failure, takes) = server(now - T0, &mut Luck { item: *item, attempt, dice });
                 *outcome = Some(failure);
                 tally.attempts += 1;
                 takes
@@ -184,6 +185,26 @@ fn a_pool_keeps_its_retries_when_attempts_hang_now_and_then() {
 fn a_crowd_in_which_every_call_fails_twice_loses_nothing() {
     let [ours, _] = compare(50, 1000, Policy::new(), &|_, luck| {
         if luck.attempt < 3 { (Some(DOWN), millis(5)) } else { (None, millis(100)) }
+    });
+    assert_eq!(ours.lost, 0);
+}
+
+#[test]
+fn a_pool_whose_first_attempts_all_fail_is_not_starved_of_retries() {
+    let policy = Policy::new().attempt_timeout(secs(2));
+    for (failure, takes, poisoned) in [(Failure::timeout(), secs(2), 0), (DOWN, millis(20), 20)] {
+        let [ours, plain] = compare(4, 1000, policy, &|_, luck| {
+            let fails = luck.attempt == 1 || luck.item % 100 * 37 % 100 < poisoned;
+            if fails { (Some(failure), takes) } else { (None, millis(50)) }
+        });
+        assert!(ours.lost <= plain.lost + 4, "{ours:?} {plain:?}");
+    }
+}
+
+#[test]
+fn a_backlog_of_brief_calls_gets_its_last_chance_once_the_server_is_back() {
+    let [ours, _] = compare(200, 200, Policy::new().attempt_timeout(secs(2)), &|at, _| {
+        if at < secs(4) { (Some(Failure::timeout()), secs(2)) } else { (None, millis(50)) }
     });
     assert_eq!(ours.lost, 0);
 }
