@@ -162,6 +162,12 @@ impl Failure {
         self.hint.map(Duration::from_nanos)
     }
 
+    /// Whether it is a throttle that waiting cures. Spent credit is not.
+    #[cfg(feature = "std")]
+    pub(crate) fn is_rate_limit(&self) -> bool {
+        self.kind == Kind::Throttled && (self.retryable || self.hint.is_some())
+    }
+
     #[inline]
     pub(crate) fn hint_for_wait(&self) -> Option<Hint> {
         self.hint.map(|wait| Hint { wait, is_exact: self.is_hint_exact })

@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use retry_core::integration::{AsRetrier, Classifier, Clock, Config, PolicyRef, RetrierConfig};
 use retry_core::{Budget, Event, Failure, Kind, Pacer, Policy, Retrier, Ticket};
 
-use crate::hint::{server_time, system_now};
+use crate::hint::{parse_hint, server_time, system_now};
 use crate::origins::{Origin, PaceKey, PerOrigin};
 use crate::outcome::Outcome;
 use crate::quota::quotas;
@@ -41,21 +41,31 @@ impl<T: Clock, E> HttpRetrier<T, E> {
     }
 
     /// Lets the caller's classifier revise `verdict`. It can neither make a success of an error,
-    /// nor claim that a request went unprocessed.
+    /// nor claim that a request went unprocessed. The server's hint holds unless it gives its own.
     #[inline]
     pub fn revise(&self, outcome: &Outcome<'_>, verdict: Option<Failure>) -> Option<Failure> {
         let Some(classifier) = &self.classifier else { return verdict };
-        match classifier(outcome, verdict) {
-            None => Some(verdict.filter(|_| outcome.error.is_some())?.retryable(false)),
-            Some(own) if verdict.is_some_and(|verdict| !verdict.may_have_applied()) => Some(own),
-            Some(own) => Some(own.maybe_applied()),
+        let Some(mut own) = classifier(outcome, verdict) else {
+            return Some(verdict.filter(|_| outcome.error.is_some())?.retryable(false));
+        };
+        if verdict.is_none_or(|verdict| verdict.may_have_applied()) {
+            own = own.maybe_applied();
         }
+        let headers = outcome.headers.filter(|_| self.rules.hints && own.hint().is_none());
+        let hint = headers.and_then(|headers| parse_hint(headers, system_now));
+        Some(hint.map_or(own, |hint| own.with_hint(hint)))
     }
 
     /// Tells the request's pacer, if it has one, what a response says is left of its rate limit.
     #[inline]
     pub fn note_quota(&self, request: &RequestFacts, headers: &HeaderMap) {
         let Some(pacer) = self.pacer(request).filter(|_| self.rules.hints) else { return };
+        // The origin has several limits, and nothing says which one its next request counts against.
+        let is_named =
+            ["x-ratelimit-resource", "x-ratelimit-bucket"].map(|name| headers.contains_key(name));
+        if is_named.contains(&true) && request.pace_key.is_none() {
+            return;
+        }
         let quotas = quotas(headers, || server_time(headers).unwrap_or_else(system_now));
         let windows = quotas.into_iter().filter(|quota| quota.is_window);
         let windows = windows.filter_map(|quota| Some((quota.remaining, Reverse(quota.reset?))));

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use http::HeaderMap;
-use sfv::{List, ListEntry, Parser};
+use http::{HeaderMap, HeaderValue};
+use sfv::{BareItem, Dictionary, Item, List, ListEntry, Parser};
 
 use crate::hint::{longest, text};
 
@@ -49,17 +49,32 @@ pub(crate) fn quotas(headers: &HeaderMap, sent: impl Fn() -> SystemTime) -> Vec<
         let reset = resets.iter().find_map(|&name| parse_reset(get(name)?, &sent));
         Some(Quota { remaining, reset, is_window })
     });
-    let lists = headers.get_all("ratelimit").into_iter();
-    let lists = lists.filter_map(|value| Parser::new(value.as_bytes()).parse::<List>().ok());
-    vendors.chain(lists.flatten().filter_map(standard)).collect()
+    vendors.chain(headers.get_all("ratelimit").iter().flat_map(standard)).collect()
 }
 
-/// Reads `"name";r=50;t=30`.
-fn standard(entry: ListEntry) -> Option<Quota> {
-    let ListEntry::Item(item) = entry else { return None };
-    let number = |key: &str| u64::try_from(item.params.get(key)?.as_integer()?).ok();
-    let reset = number("t").map(Duration::from_secs);
-    Some(Quota { remaining: number("r")?, reset, is_window: true })
+/// Reads a list of `"name";r=50;t=30`, or draft 7's `remaining=50, reset=30`.
+fn standard(value: &HeaderValue) -> Vec<Quota> {
+    let number = |value: Option<&BareItem>| u64::try_from(value?.as_integer()?).ok();
+    let quota = |remaining: Option<u64>, reset: Option<u64>| {
+        Some(Quota {
+            remaining: remaining?,
+            reset: reset.map(Duration::from_secs),
+            is_window: true,
+        })
+    };
+    if let Ok(list) = Parser::new(value).parse::<List>() {
+        let items = list.iter().filter_map(item).map(|item| &item.params);
+        return items
+            .filter_map(|item| quota(number(item.get("r")), number(item.get("t"))))
+            .collect();
+    }
+    let members = Parser::new(value).parse::<Dictionary>().unwrap_or_default();
+    let member = |key| number(members.get(key).and_then(item).map(|item| &item.bare_item));
+    Vec::from_iter(quota(member("remaining"), member("reset")))
+}
+
+fn item(entry: &ListEntry) -> Option<&Item> {
+    if let ListEntry::Item(item) = entry { Some(item) } else { None }
 }
 
 /// Reads seconds, a Unix time in seconds or milliseconds, a duration such as `6m0s`, or a date.

@@ -178,7 +178,7 @@ fn a_config_explains_its_budget_and_rules() {
     assert_eq!("Opt-In".parse(), Ok(Rules::opt_in()));
     assert_eq!(
         "x".parse::<Rules>().unwrap_err().to_string(),
-        "preset must be one of standard, opt_in"
+        "preset must be one of standard, opt_in, web_api"
     );
 }
 

@@ -233,6 +233,7 @@ fn a_limit_that_is_used_up_is_a_hint_by_the_servers_clock() {
         (r#"ratelimit: "api";r=1;t=55"#, None),
         (r#"ratelimit: "api";r=0;t=-5"#, None),
         ("ratelimit: r=0;;", None),
+        ("ratelimit: limit=10, remaining=0, reset=4", Some(4000)),
         ("x-ratelimit-remaining: 0\nx-ratelimit-reset: 1700000040", Some(40_000)),
         ("x-ratelimit-remaining: 0\nx-ratelimit-reset: 1700000040000", Some(40_000)),
         ("x-ratelimit-remaining: 0\nx-ratelimit-reset: 1699999999", Some(0)),

@@ -185,7 +185,8 @@ async fn fetch_continues_the_download_of_a_process_that_was_killed() {
     let (file, url) = (dir.path().join("file"), server.url("/"));
     let args = ["-o", file.to_str().unwrap(), "--continue", "--timeout", "60s", &url];
     let mut first = spawn(&args);
-    while std::fs::read(dir.path().join(".file.part")).unwrap_or_default() != b"abc" {
+    let note = || std::fs::read_to_string(dir.path().join(".file.resume")).unwrap_or_default();
+    while !note().contains("03 ") {
         tokio::time::sleep(std::time::Duration::from_millis(5)).await;
     }
     first.kill().await.unwrap();

@@ -144,3 +144,19 @@ async fn calls_beyond_a_quota_wait_for_its_reset() {
     let times = Vec::from_iter(join_all((0..4).map(call)).await.into_iter().flatten());
     assert_eq!(times, [0, 0, 20, 20]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_limit_whose_hints_are_too_short_costs_no_call_its_attempts() {
+    for (every, calls) in [(5, 10), (3, 8), (2, 10), (3, 5), (4, 20), (8, 5)] {
+        let policy = Policy::new().deadline(secs(2 * every * calls + 10));
+        let (retrier, next) = (paced(policy, &Pacer::new()), Cell::new(Instant::now()));
+        let request = || async {
+            let is_allowed = Instant::now() >= next.get();
+            next.set(if is_allowed { Instant::now() + secs(every) } else { next.get() });
+            sleep(millis(5)).await;
+            if is_allowed { Ok(()) } else { Err(Throttled(Some(secs(1)))) }
+        };
+        let results = join_all((0..calls).map(|_| retrier.run(request).detailed())).await;
+        assert!(results.iter().all(Result::is_ok), "every {every} s: {results:?}");
+    }
+}

@@ -172,7 +172,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         let CallGuard { config, state } = &mut self.call;
         let now = config.clock().time();
         #[cfg(feature = "std")]
-        if let Some(ticket) = config.ticket().filter(|_| failure.kind() == Kind::Throttled) {
+        if let Some(ticket) = config.ticket().filter(|_| failure.is_rate_limit()) {
             ticket.on_throttle(failure.hint(), now);
         }
         let policy = config.policy();

@@ -14,6 +14,8 @@ use rate::Rate;
 
 /// A longer hint counts as this long, so that a wrong one cannot stop a client for good.
 const LONGEST_PAUSE: Duration = secs(3600);
+/// A call that has been throttled twice leaves this much of a turn empty, so as not to be again.
+const GAP: f64 = 0.5;
 /// Turns are not lost to a timer that is this late.
 const TIMER_SLACK: Duration = millis(4);
 
@@ -54,7 +56,7 @@ struct State {
 struct Waiter {
     call: u64,
     /// How many turns it leaves empty before its own.
-    gap: u32,
+    gap: f64,
     waker: Waker,
 }
 
@@ -159,8 +161,7 @@ impl Ticket {
         state.calls += 1;
         let call = *self.call.get_or_insert(state.calls);
         let (place, interval) = (state.place(call), state.interval());
-        // A call that has been throttled twice leaves a gap, so that it is not unlucky again.
-        let gap = u32::from(self.throttles > 1);
+        let gap = if self.throttles > 1 { GAP } else { 0.0 };
         let has_waited = core::mem::replace(&mut self.is_queued, true);
         if !has_waited {
             if state.queue.is_empty() {
@@ -170,20 +171,21 @@ impl Ticket {
         }
         state.next_turn = state.next_turn.max(state.pause_end());
         // A call can pass those ahead once their turns have gone by, so none can block the queue.
-        let ahead = interval.saturating_mul((place as u32).saturating_add(state.queue[0].gap));
+        let ahead = interval.mul_f64(place as f64 + state.queue[0].gap);
         let wait = state.next_turn + ahead - now;
         if !wait.is_zero() && !must_go {
             state.queue[place].waker.clone_from(waker);
             return Some(wait);
         }
         let earliest = Instant::ZERO + (now - (Instant::ZERO + ahead + TIMER_SLACK));
-        state.next_turn = state.next_turn.max(earliest) + interval * (1 + gap);
+        state.next_turn = state.next_turn.max(earliest) + interval.mul_f64(1.0 + gap);
         state.quota = state.quota.filter(|quota| now < quota.1);
         if let Some((remaining, _)) = &mut state.quota {
             *remaining = remaining.saturating_sub(1);
         }
         self.is_queued = false;
-        self.request = state.rate.on_send(has_waited, now);
+        // The rate grows only while it holds calls up, and not at the risk of a last attempt.
+        self.request = state.rate.on_send(has_waited && gap == 0.0, now);
         State::leave(state, place);
         None
     }
@@ -194,8 +196,10 @@ impl Ticket {
         self.throttles = self.throttles.saturating_add(1);
         state.rate.on_throttle(self.request, pause.as_secs_f64(), now);
         state.paused_until = state.paused_until.max(now + pause);
-        if hint.is_none() {
-            state.next_turn = now + state.interval();
+        state.next_turn = state.next_turn.max(state.rate.emptied_at() + state.interval());
+        // Finding a slow limit takes several throttles, so calls with attempts to spare go first.
+        if self.throttles > 1 && state.rate.is_guess() && !self.is_queued {
+            self.call = None;
         }
     }
 

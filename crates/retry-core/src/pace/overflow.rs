@@ -17,6 +17,15 @@ pub(super) struct Sample {
 pub(super) struct Burst {
     pub accepted: f64,
     seconds: f64,
+    /// How many it accepted before the first that it throttled.
+    unbroken: f64,
+}
+
+impl Burst {
+    /// The same, with none of it put down to refills.
+    pub fn at_most(self) -> Self {
+        Self { seconds: 0.0, ..self }
+    }
 }
 
 /// The requests that emptied the bucket.
@@ -53,12 +62,20 @@ impl Overflow {
         (self.last.number - self.first_throttled) as f64
     }
 
+    /// When the last request was sent that may have been accepted.
+    pub fn last_accepted(&self) -> Instant {
+        let mut samples = self.samples.iter().chain([&self.last]);
+        samples.rfind(|sample| sample.number != self.first_throttled).unwrap_or(&self.last).time
+    }
+
     pub fn burst(&self) -> Burst {
         let end = self.end();
         let first = self.samples.iter().find(|sample| seconds(sample.time, end.time) <= 1.0);
         let first = first.unwrap_or(&end);
         let accepted = self.accepted_after(first.number.saturating_sub(1)).max(1.0);
-        Burst { accepted, seconds: seconds(first.time, end.time) }
+        let unbroken =
+            (self.first_throttled.saturating_sub(first.number) as f64).clamp(1.0, accepted);
+        Burst { accepted, seconds: seconds(first.time, end.time), unbroken }
     }
 
     /// How many requests were accepted after `start`, and at what rate.
@@ -74,7 +91,7 @@ impl Overflow {
         let [earlier @ .., last] = &self.samples[..before] else { return at_least };
         // The burst was partly refills too, so the size and the rate are refined in turn.
         (0..8).fold(at_least, |rate, _| {
-            let size = (burst.accepted - rate * burst.seconds).max(1.0);
+            let size = (burst.accepted - rate * burst.seconds).max(burst.unbroken);
             let bounds = earlier.iter().map(|first| {
                 ((last.number - first.number + 1) as f64 - size) / seconds(first.time, last.time)
             });

@@ -29,8 +29,10 @@ const RAMP: f64 = 80.0;
 const RAMP_PER_LAG: f64 = 14.0;
 /// A throttle on the plateau shows that the limit was wrong, and takes at least this share off.
 const CORRECTION: f64 = 0.15;
-/// While the limit is a guess, each turn adds this to the rate, or doubles it if that is less.
+/// While the limit is a guess, each turn adds this to the rate,
 const SEARCH_STEP: f64 = 3.0;
+/// or multiplies it by this if that gives less.
+const SEARCH_FACTOR: f64 = 1.4;
 /// How many requests are remembered.
 const SAMPLES: usize = 256;
 
@@ -50,6 +52,8 @@ pub(super) struct Rate {
 struct Curve {
     /// The last request before it.
     start: Sample,
+    /// When the server last accepted a request before it.
+    emptied_at: Instant,
     limit: f64,
     burst: Burst,
     /// How many turns the plateau and the ramp take. `None` if the limit is a guess.
@@ -66,15 +70,25 @@ impl Rate {
         self.current.as_ref().map(|(_, curve)| curve.rate())
     }
 
-    /// Counts a request. The rate grows only while it holds calls up.
-    pub fn on_send(&mut self, has_waited: bool, now: Instant) -> Sample {
+    /// Whether the throttles so far have not shown the limit.
+    pub fn is_guess(&self) -> bool {
+        self.current.as_ref().is_some_and(|(_, curve)| curve.shape.is_none())
+    }
+
+    /// When the server's bucket was last emptied.
+    pub fn emptied_at(&self) -> Instant {
+        self.current.as_ref().map_or(Instant::ZERO, |(_, curve)| curve.emptied_at)
+    }
+
+    /// Counts a request, and moves along the curve if the rate `may_grow`.
+    pub fn on_send(&mut self, may_grow: bool, now: Instant) -> Sample {
         if self.samples.len() == SAMPLES {
             self.samples = self.samples.iter().copied().step_by(2).collect();
         }
         self.sent += 1;
         let sample = Sample { time: now, number: self.sent };
         self.samples.push(sample);
-        if let Some((_, curve)) = self.current.as_mut().filter(|_| has_waited) {
+        if let Some((_, curve)) = self.current.as_mut().filter(|_| may_grow) {
             curve.turns += 1.0;
         }
         sample
@@ -91,7 +105,11 @@ impl Rate {
             }
             older => {
                 self.previous = older.map(|(_, curve)| curve);
-                (Overflow::new(core::mem::take(&mut self.samples), request, now), 0.0)
+                let mut samples = core::mem::take(&mut self.samples);
+                if let Some(Curve { emptied_at, start, .. }) = self.previous {
+                    samples.insert(0, Sample { time: emptied_at, ..start });
+                }
+                (Overflow::new(samples, request, now), 0.0)
             }
         };
         overflow.on_throttle(request, pause);
@@ -115,7 +133,15 @@ impl Curve {
     fn guess(overflow: &Overflow) -> Self {
         let burst = overflow.burst();
         let limit = (burst.accepted / overflow.pause.max(1.0)).max(SLOWEST);
-        Self { start: overflow.last, limit, burst, shape: None, moved_at: None, turns: 0.0 }
+        Self {
+            start: overflow.last,
+            emptied_at: overflow.last_accepted(),
+            limit,
+            burst,
+            shape: None,
+            moved_at: None,
+            turns: 0.0,
+        }
     }
 
     /// The curve that follows this one, which ended in `overflow`.
@@ -123,7 +149,8 @@ impl Curve {
         let (accepted, average) = overflow.accepted_since(self.start);
         let is_on_plateau = self.shape.is_some_and(|(plateau, _)| self.turns < plateau);
         let ceiling = self.rate() * if is_on_plateau { 1.0 - CORRECTION } else { 1.0 };
-        let measured = overflow.refill_rate(self.burst, average).min(ceiling).max(average);
+        let burst = if is_on_plateau { self.burst.at_most() } else { self.burst };
+        let measured = overflow.refill_rate(burst, average).min(ceiling).max(average);
         // One stray throttle must not bring the rate down by more than half.
         let floor = (self.limit / 2.0).max(SLOWEST);
         let limit = measured.min(self.rate()).max(floor);
@@ -140,7 +167,15 @@ impl Curve {
         let ramp =
             (2.0 * accepted).clamp(SHORTEST_PLATEAU, RAMP).max(RAMP_PER_LAG * overflow.lag());
         let shape = (measured >= floor).then_some((plateau, ramp));
-        Self { start: overflow.last, limit, burst: self.burst, shape, moved_at, turns: 0.0 }
+        Self {
+            start: overflow.last,
+            emptied_at: overflow.last_accepted(),
+            limit,
+            burst,
+            shape,
+            moved_at,
+            turns: 0.0,
+        }
     }
 
     fn rate(&self) -> f64 {
@@ -149,7 +184,8 @@ impl Curve {
                 self.limit * (1.0 - MARGIN * (1.0 - self.turns / plateau).powi(3))
             }
             Some((plateau, ramp)) => self.limit * (1.0 + ((self.turns - plateau) / ramp).powi(3)),
-            None => (self.limit * self.turns.exp2()).min(self.limit + SEARCH_STEP * self.turns),
+            None => (self.limit * SEARCH_FACTOR.powf(self.turns))
+                .min(self.limit + SEARCH_STEP * self.turns),
         };
         rate.max(SLOWEST)
     }

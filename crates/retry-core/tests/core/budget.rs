@@ -29,9 +29,9 @@ fn missing(tokens: u32) -> Budget {
     budget
 }
 
-/// Another call's first attempt fails, so that there is no lull.
+/// Another call's first attempt fails, so that there is no lull, and it takes any retry that is due.
 fn noise(budget: &Budget, now: Instant) {
-    waiting(budget, EXACT, DOWN, now);
+    let _ = waiting(budget, EXACT, DOWN, now).on_wait_end(now);
 }
 
 /// Runs a call whose attempts all fail at once, amid other failures if `is_crowded`. Returns its

@@ -86,16 +86,10 @@ impl Download {
         Some(self.resumable_entity()?.save().to_string())
     }
 
-    /// Goes on from a [`save`](Self::save)d note, and the `bytes` that were kept with it. If the
-    /// note cannot be used, the [`position`](Self::position) is zero.
-    pub fn restore(options: DownloadOptions, note: &[u8], bytes: u64) -> Self {
-        let mut entity = serde_json::from_slice(note).ok().and_then(Entity::restore);
-        let position = match entity.as_ref().and_then(|entity| entity.length) {
-            Some(length) if bytes > length => 0,
-            // There is no range to ask for after the last byte.
-            Some(length) => bytes.min(length.saturating_sub(1)),
-            None => bytes,
-        };
+    /// Goes on from a [`save`](Self::save)d note, with `position` bytes in hand. If the
+    /// note cannot be used, it starts from nothing.
+    pub fn restore(options: DownloadOptions, note: &str, position: u64) -> Self {
+        let mut entity = serde_json::from_str(note).ok().and_then(Entity::restore);
         if let Some(entity) = &mut entity {
             entity.at_least = position;
         }

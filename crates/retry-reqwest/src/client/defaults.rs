@@ -22,7 +22,7 @@ impl Defaults {
     }
 
     /// Appends a relative `url` to the base. `None` means that `url` is not relative.
-    pub fn resolve(&self, url: &str) -> Option<Result<String, ApiError>> {
+    pub fn resolve(&self, url: &str) -> Option<Result<Url, ApiError>> {
         let start = url.split(['/', '?']).next().unwrap_or_default();
         if start.ends_with(':') {
             return None;
@@ -33,11 +33,17 @@ impl Defaults {
                  `base_url`",
             )));
         };
-        Some(Ok(if url.is_empty() || url.starts_with('?') {
+        let joined = if url.is_empty() || url.starts_with('?') {
             format!("{base}{url}")
         } else {
             format!("{}/{}", base.as_str().trim_end_matches('/'), url.trim_start_matches('/'))
-        }))
+        };
+        let is_inside = |joined: &Url| {
+            let rest = joined.path().strip_prefix(base.path().trim_end_matches('/'));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let joined = Url::parse(&joined).ok().filter(is_inside);
+        Some(joined.ok_or_else(|| ApiError::refused("the URL's `..` leads out of the `base_url`")))
     }
 
     /// The headers for a request to `url`. With a base URL, they are meant for its origin alone.
@@ -49,7 +55,10 @@ impl Defaults {
     /// Adds those that `request` has no value for.
     pub fn add_headers(&self, request: &mut Request) {
         for (name, value) in self.headers_for(request.url()).into_iter().flatten() {
-            request.headers_mut().entry(name).or_insert_with(|| value.clone());
+            let mut value = value.clone();
+            // A redirect to another origin drops what is sensitive.
+            value.set_sensitive(value.is_sensitive() || self.base.is_some());
+            request.headers_mut().entry(name).or_insert(value);
         }
     }
 }

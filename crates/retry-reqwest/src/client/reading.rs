@@ -155,6 +155,9 @@ impl Reading {
         let (verdict, mut outcome) = (error.failure(), self.outcome());
         outcome.error = self.status_failure.is_none().then_some(&error as _);
         let failure = client.shared.revise(&outcome, Some(verdict));
+        let note =
+            "the classifier accepts it, but its body broke off or passed `BodyLimits::error`";
+        let error = if failure.is_none() { error.with_note(note) } else { error };
         self.attach(
             client,
             error.revised(failure.unwrap_or(verdict.retryable(false)), Some(verdict)),

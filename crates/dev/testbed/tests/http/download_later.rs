@@ -56,16 +56,15 @@ async fn a_failure_keeps_an_earlier_part_and_nothing_that_cannot_be_resumed() {
 }
 
 #[tokio::test]
-async fn a_damaged_note_or_a_part_of_any_length_gives_the_whole_file() {
-    let too_long = V1.repeat(2);
+async fn a_damaged_note_or_part_gives_the_whole_file() {
     for (name, content, asked) in [
         (".file.resume", "[{", None),
-        (".file.part", "", None),
-        (".file.part", &too_long, None),
-        (".file.part", V1, Some(19)),
+        (".file.part", "0123", None),
+        (".file.part", "0123\0\0\0\0", None),
+        (".file.part", "01234567\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0", Some(8)),
     ] {
         let dir = tempfile::tempdir().unwrap();
-        let rest = if asked.is_some() { part("1", "19-19/20", "j") } else { tagged("1", V1) };
+        let rest = if asked.is_some() { part("1", "8-19/20", &V1[8..]) } else { tagged("1", V1) };
         let server = Server::script([broken(tagged("1", ""), Ending::Cut), rest]);
         resume(&server.url("/"), dir.path()).await.unwrap_err();
         std::fs::write(dir.path().join(name), content).unwrap();

@@ -76,12 +76,12 @@ async fn connections_with_no_event_use_up_the_attempts() {
 async fn the_retry_field_sets_the_wait_even_past_the_schedule_or_the_worst_case() {
     let slow = Policy::new().backoff(Backoff::constant(secs(50)));
     let brief = Policy::new().backoff(Backoff::constant(millis(2))).attempt_timeout(millis(400));
-    for (policy, wait) in [(slow, 100), (brief, 1500)] {
+    for (policy, wait) in [(slow, 0), (slow, 300), (brief, 1500)] {
         let server =
             Server::script([sse(format!("retry: {wait}\ndata: a\n\n")), Reply::status(204)]);
         assert!(read(api(policy).get(server.url("/")).events()).await.1.is_none());
         let gap = server.seen()[1].at - server.seen()[0].at;
-        assert!(gap >= millis(wait) && gap < secs(20), "{gap:?}");
+        assert!(gap >= millis(wait.max(100)) && gap < secs(20), "{gap:?}");
     }
 }
 

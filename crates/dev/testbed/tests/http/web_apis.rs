@@ -206,3 +206,40 @@ async fn an_error_that_a_rule_stopped_does_not_call_a_retry_useless() {
     let error = api(QUICK).get(server.url("/")).bytes().await.unwrap_err().to_string();
     assert!(error.ends_with("not classified as retryable; status 429"), "{error}");
 }
+
+#[tokio::test]
+async fn neither_a_redirect_nor_dots_take_a_default_header_out_of_the_base_url() {
+    let other = Server::script([Reply::ok("")]);
+    let server = Server::script([Reply::status(302).header("location", other.url("/"))]);
+    let api = builder(QUICK).base_url(server.url("/v1")).default_header("x-tenant", "a");
+    let api = api.build().unwrap();
+    api.get("a/../b").bytes().await.unwrap();
+    assert!(!other.seen()[0].headers.contains_key("x-tenant"));
+    for path in ["../admin", "a/%2e%2e/%2e%2e/v1-admin"] {
+        let error = api.get(path).bytes().await.unwrap_err();
+        assert!(error.to_string().contains("`base_url`") && server.count() == 1, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_classifiers_own_failure_keeps_the_servers_hint() {
+    let server = Server::script([Reply::ok("").header("retry-after", 100)]);
+    let api = builder(QUICK).classify(|_, _| Some(Failure::transient(Kind::Throttled)));
+    let error = api.build().unwrap().get(server.url("/")).bytes().await.unwrap_err();
+    assert_eq!((error.stop_reason(), error.hint()), (StopReason::Hint, Some(secs(100))));
+}
+
+#[tokio::test]
+async fn spent_credit_or_one_resources_quota_holds_no_other_call_up() {
+    let search = Reply::ok("").header("x-ratelimit-resource", "search");
+    let search = search.header("x-ratelimit-remaining", 0).header("x-ratelimit-reset", 900);
+    for reply in [Reply::status(429).header("x-should-retry", false), search] {
+        let server = Server::script([reply]);
+        let api = builder(QUICK.deadline(secs(5))).rules(Rules::web_api().pacing(true));
+        let api = api.build().unwrap();
+        for _ in 0..10 {
+            let _ = api.get(server.url("/")).bytes().await;
+        }
+        assert_eq!(server.count(), 10);
+    }
+}

@@ -8,7 +8,7 @@ use tempfile::TempPath;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
 use tokio::task::spawn_blocking;
 
-use super::note::{self, Note};
+use super::note::Note;
 use super::part;
 
 /// A part file beside its final path. Dropping it removes it, unless it has a note.
@@ -36,23 +36,25 @@ impl Destination {
         let (path, existing) = resolve(path)?;
         let open = if keeps_part { part::open_kept } else { part::create };
         let (file, mut part) = open(&path, existing.is_some())?;
-        let note = keeps_part.then(|| Note::open(&path, &file)).transpose()?;
-        part.disable_cleanup(note.as_ref().is_some_and(|note| note.earlier.is_some()));
+        let note = keeps_part.then(|| Note::open(&path, &file));
+        part.disable_cleanup(note.as_ref().is_some_and(|note| note.earlier().is_some()));
         if let Some(existing) = existing {
             inherit(&file, &existing)?;
         }
         Ok(Self { part, writer: BufWriter::with_capacity(1 << 20, file.into()), path, note })
     }
 
-    /// The note that an earlier process left, and how many bytes.
-    pub fn earlier(&self) -> Option<(&[u8], u64)> {
-        self.note.as_ref()?.earlier.as_ref().map(|(note, bytes)| (&note[..], *bytes))
+    /// The entity that an earlier process described, and how many bytes of it the part has.
+    pub fn earlier(&self) -> Option<(&str, u64)> {
+        self.note.as_ref()?.earlier()
     }
 
-    pub async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+    /// A later process has no range to ask for after the last bytes, so the note leaves those out.
+    pub async fn write(&mut self, bytes: &[u8], is_last: bool) -> io::Result<()> {
         self.writer.write_all(bytes).await?;
-        // What is still in the buffer would be lost with the process.
-        if self.note.is_some() { self.writer.flush().await } else { Ok(()) }
+        let Some(note) = self.note.as_mut().filter(|_| !is_last) else { return Ok(()) };
+        self.writer.flush().await?;
+        note.add(bytes).await
     }
 
     /// Drops all but the first `length` bytes, and goes on from there.
@@ -61,26 +63,26 @@ impl Destination {
         self.writer.get_ref().set_len(length).await
     }
 
-    /// Empties it for a new entity. `note` describes that, if a later process could resume it.
-    pub async fn start_over(&mut self, note: Option<String>) -> io::Result<()> {
+    /// Empties it for a new `entity`, which is `None` if a later process could not resume it.
+    pub async fn start_over(&mut self, entity: Option<String>) -> io::Result<()> {
         self.cut(0).await?;
-        let Some(path) = self.note.as_ref().map(Note::path) else { return Ok(()) };
-        let part = self.writer.get_ref().try_clone().await?.into_std().await;
-        self.part.disable_cleanup(note.is_some());
-        spawn_blocking(move || note::replace(&path, &part, note)).await?
+        let Some(note) = &mut self.note else { return Ok(()) };
+        self.part.disable_cleanup(entity.is_some());
+        note.start_over(entity).await
     }
 
     /// Syncs first, so that a crash cannot leave the final name on a file that is not all there.
     pub async fn keep(mut self) -> io::Result<()> {
         self.writer.flush().await?;
         self.writer.get_ref().sync_all().await?;
+        if let Some(note) = &mut self.note {
+            note.remove().await?;
+        }
         let rename = move || {
-            let Self { part, writer: _locked, path, note } = self;
-            if let Some(note) = note {
-                note::remove(&note.path())?;
-            }
+            let Self { part, writer: _locked, path, .. } = self;
             part.persist(&path)?;
-            note::sync_directory(&path);
+            // The file is in place by now, and not every system can sync a directory.
+            let _ = path.parent().map(|directory| File::open(directory)?.sync_all());
             Ok(())
         };
         spawn_blocking(rename).await?

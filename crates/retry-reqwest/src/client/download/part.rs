@@ -39,7 +39,7 @@ pub(super) fn open_kept(target: &Path, private: bool) -> io::Result<(File, TempP
             if !path.symlink_metadata()?.is_file() {
                 return Err(io::Error::other(format!("{path:?} is not a regular file")));
             }
-            OpenOptions::new().write(true).open(&path)?
+            OpenOptions::new().read(true).write(true).open(&path)?
         }
         opened => opened?,
     };

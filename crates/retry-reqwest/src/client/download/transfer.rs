@@ -159,7 +159,8 @@ impl<'a> Transfer<'a> {
                     return Err(ApiError::invalid(why));
                 }
                 if let Some(destination) = &mut self.destination {
-                    destination.write(&chunk).await.map_err(unwritable)?;
+                    let is_last = self.download.length() == Some(self.download.position());
+                    destination.write(&chunk, is_last).await.map_err(unwritable)?;
                 }
                 self.response = Some(response);
                 if self.download.position() <= self.furthest {

@@ -20,6 +20,9 @@ use crate::error::ApiError;
 
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 
+/// `retry: 0` must not make a busy loop.
+const SHORTEST_WAIT: Duration = millis(100);
+
 /// One server-sent event. All of it is the server's text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -101,8 +104,9 @@ impl<F: FnMut(&ServerEvent) -> Commit> Framing for Events<F> {
     fn headers(&self) -> Result<HeaderMap, ApiError> {
         let id =
             self.first_id.as_ref().map(|id| HeaderValue::from_bytes(id.as_bytes())).transpose();
+        let note = "the last event's id has a character that `Last-Event-ID` cannot carry";
         let id =
-            id.map_err(|_| ApiError::invalid("the last event's id cannot be sent as a header"))?;
+            id.map_err(|_| ApiError::noted(Failure::permanent(Kind::InvalidResponse), note))?;
         Ok(HeaderMap::from_iter(id.map(|id| (LAST_EVENT_ID, id))))
     }
 
@@ -124,7 +128,9 @@ impl<F: FnMut(&ServerEvent) -> Commit> Framing for Events<F> {
     fn decode(&mut self, input: &mut Bytes) -> Result<Option<ServerEvent>, ApiError> {
         while let Some(decoded) = self.decoder.next(input) {
             match decoded {
-                Ok(SseEvent::Retry(wait)) => self.wait = Some(millis(wait.into())),
+                Ok(SseEvent::Retry(wait)) => {
+                    self.wait = Some(millis(wait.into()).max(SHORTEST_WAIT))
+                }
                 Ok(SseEvent::Message(mut event)) => {
                     // Its buffer is as large as the largest event so far.
                     event.data.shrink_to_fit();

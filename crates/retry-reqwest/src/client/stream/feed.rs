@@ -130,7 +130,9 @@ impl<F: Framing> Feed<'_, F> {
             if connection.is_committed && !self.items.is_empty() {
                 return Ok(self.items.pop_front());
             }
+            let began = Timer.now();
             let Err(error) = series.read(self.read()).await else { continue };
+            self.uncounted = Timer.now() - began;
             let mut error = self.close(error);
             if let Some(wait) = self.framing.reconnect_wait() {
                 series.target.set_policy(with_room_for(wait, self.policy));
@@ -139,7 +141,7 @@ impl<F: Framing> Feed<'_, F> {
                     error = error.with_failure(failure);
                 }
             }
-            series.call(self, Some((error, Timer.now()))).await?;
+            series.call(self, Some((error, began))).await?;
         }
         Ok(None)
     }
