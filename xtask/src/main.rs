@@ -9,7 +9,7 @@ mod package;
 mod proof;
 mod tools;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use xshell::{Shell, cmd};
 
@@ -41,6 +41,8 @@ enum Task {
     TestLoom,
     /// Run the HTTP clients against a real nginx on loopback
     TestNginx,
+    /// Run the transaction recipe against a real PostgreSQL on loopback
+    TestPostgres,
     /// Run the conformance suite, the API client and the example page in headless Chromium
     TestWasm,
     /// Serve the example page on loopback
@@ -128,6 +130,17 @@ fn main() -> Result<()> {
         Task::TestNginx => {
             tools::require("nginx", "sudo apt-get install nginx-light")?;
             Ok(cmd!(sh, "cargo test -p testbed --test nginx").run()?)
+        }
+        Task::TestPostgres => {
+            // Debian keeps the server's programs off the path.
+            let versions = sh.read_dir("/usr/lib/postgresql").unwrap_or_default();
+            let mut path = Vec::from_iter(std::env::split_paths(&sh.var("PATH")?));
+            path.extend(versions.iter().rev().map(|version| version.join("bin")));
+            let path = std::env::join_paths(path)?;
+            which::which_in("initdb", Some(&path), ".")
+                .context("`initdb` is missing. Run: sudo apt-get install postgresql")?;
+            let test = cmd!(sh, "cargo test -p manual --test postgres -- --nocapture");
+            Ok(test.env("PATH", path).run()?)
         }
         Task::TestWasm => browser::test(sh),
         Task::Page => browser::serve_page(sh),

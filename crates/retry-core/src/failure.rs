@@ -1,6 +1,7 @@
 use core::fmt;
 use core::time::Duration;
 
+use crate::report::StopReason;
 use crate::time::nanos;
 
 /// What went wrong, in terms that hold for any protocol.
@@ -26,6 +27,8 @@ pub enum Kind {
     Throttled,
     /// Credentials were missing, wrong or not enough.
     Auth,
+    /// A healthy server undid the work because it clashed with another's, as with a deadlock.
+    Conflict,
     /// Nothing classified the failure.
     // Keep it last: `Metrics` sizes a table by it.
     Unknown,
@@ -44,6 +47,7 @@ impl Kind {
             Self::Server => "server",
             Self::Throttled => "throttled",
             Self::Auth => "auth",
+            Self::Conflict => "conflict",
             Self::Unknown => "unknown",
         }
     }
@@ -155,6 +159,12 @@ impl Failure {
     #[inline]
     pub const fn may_have_applied(&self) -> bool {
         self.may_have_applied
+    }
+
+    /// Whether a write can be repeated after it, and if not, why. Only one that was not applied can.
+    #[inline]
+    pub const fn can_repeat_write(&self) -> Result<(), StopReason> {
+        if self.may_have_applied { Err(StopReason::NotIdempotent) } else { Ok(()) }
     }
 
     /// How long the server asked callers to stay away.

@@ -35,12 +35,12 @@ macro_rules! export_names {
         #[allow(unused_imports, reason = "it is empty with no features")]
         pub use $crate::integration::optional::*;
         pub use $crate::{
-            Attempt, Backoff, Blocking, BlockingTimer, Breaker, BreakerLayer, BreakerService,
-            Budget, Call, Circuit, Event, Failed, Failure, Instant, Interrupted, InvalidSetting,
-            Jitter, Kind, Layer, Limit, Machine, Observer, Permit, Policy, Reconnect, Report,
-            Request, RetryLayer, RetryService, Retrying, Schedule, Seed, Service, SplitMix64, Step,
-            StopReason, Timer, Unfinished, UnknownName, Wait, millis, retry_blocking_on, retry_on,
-            secs,
+            AnyError, Attempt, Backoff, Blocking, BlockingTimer, Breaker, BreakerLayer,
+            BreakerService, Budget, Call, Circuit, ConvertingRetrier, Event, Failed, Failure,
+            Instant, Interrupted, InvalidSetting, Jitter, Kind, Layer, Limit, Machine, Observer,
+            Permit, Policy, Reconnect, Report, Request, RetryLayer, RetryService, Retrying,
+            Schedule, Seed, Service, SplitMix64, Step, StopReason, Timer, Unfinished, UnknownName,
+            Wait, classify_sqlstate, millis, retry_blocking_on, retry_on, secs,
         };
     };
 }

@@ -25,6 +25,7 @@
 //! | Say how often and how long | [`Policy`], [`Schedule`], [`Backoff`], [`Jitter`] |
 //! | Say what is worth retrying | [`Failure`], [`Kind`] |
 //! | Run an operation | [`Retrier`], [`Call`], [`RetryLayer`] |
+//! | Write safely | [`Call::write`], [`Call::transaction`], [`classify_sqlstate`], `Retrier::batch` |
 //! | Poll, or keep a stream alive | [`Call::until`], [`Retrier::reconnect`] |
 //! | Learn what happened | [`Report`], [`Interrupted`], [`Failed`], [`Observer`] |
 //! | Protect a struggling server | [`Budget`], [`Breaker`], `Pacer` |
@@ -57,10 +58,13 @@ mod machine;
 mod pace;
 mod policy;
 mod report;
+mod sqlstate;
 mod state;
 mod time;
 
 // These drive calls, and nothing above imports them.
+#[cfg(feature = "std")]
+mod batch;
 mod call;
 mod classifier;
 mod error;
@@ -76,6 +80,7 @@ mod reconnect;
 mod retrier;
 mod seed;
 mod service;
+mod span;
 #[cfg(feature = "std")]
 mod std_time;
 #[cfg(any(feature = "tracing", feature = "metrics"))]
@@ -106,10 +111,13 @@ pub use poll::{Limit, Unfinished};
 pub use reconnect::Reconnect;
 pub use report::{Report, StopReason};
 pub use retrier::Retrier;
+pub use retrier::any_error::AnyError;
+pub use retrier::converting::ConvertingRetrier;
 pub use seed::Seed;
 pub use service::{
     BreakerLayer, BreakerService, Layer, Request, RetryLayer, RetryService, Service,
 };
+pub use sqlstate::classify_sqlstate;
 #[cfg(feature = "metrics")]
 pub use telemetry::metrics::Metrics;
 #[cfg(feature = "tracing")]

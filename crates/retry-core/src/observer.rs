@@ -4,6 +4,7 @@ use core::time::Duration;
 use crate::breaker::Circuit;
 use crate::failure::Failure;
 use crate::report::Report;
+use crate::span::SpanSlot;
 
 /// Sees everything that happens in a call. Logs, metrics and `on_retry` are all observers.
 ///
@@ -70,6 +71,8 @@ pub enum Event<'a, E> {
     Attempt {
         /// Its number, from 1.
         number: u32,
+        #[doc(hidden)]
+        span: &'a SpanSlot,
     },
     /// An attempt failed. A cancellation is not a failure.
     #[non_exhaustive]
@@ -97,6 +100,25 @@ pub enum Event<'a, E> {
         /// The error that the call ends with.
         error: Option<&'a E>,
     },
+}
+
+impl<'a, E> Event<'a, E> {
+    /// The same event for an observer of another error type.
+    pub(crate) fn without_error<F>(&self) -> Event<'a, F> {
+        match *self {
+            Self::Attempt { number, span } => Event::Attempt { number, span },
+            Self::Failure { attempt, failure, .. } => {
+                Event::Failure { attempt, failure, error: None }
+            }
+            Self::Retry(Retrying { wait, failure, .. }) => {
+                Event::Retry(Retrying { wait, failure, error: None })
+            }
+            Self::NotYet(wait) => Event::NotYet(wait),
+            Self::Postponed(wait) => Event::Postponed(wait),
+            Self::Circuit(circuit) => Event::Circuit(circuit),
+            Self::Stop { report, .. } => Event::Stop { report, error: None },
+        }
+    }
 }
 
 /// A wait that is beginning.

@@ -74,6 +74,8 @@ pub struct Report {
     pub(crate) elapsed: u64,
     pub(crate) kind: Option<Kind>,
     pub(crate) may_have_applied: bool,
+    /// The call was declared a write, so `Display` says whether it may have been applied.
+    pub(crate) is_write: bool,
     pub(crate) hint: Option<u64>,
     pub(crate) hint_over_max_delay: bool,
     /// The limit that ended the last attempt, or that had no room for its hint.
@@ -108,6 +110,7 @@ impl Report {
             elapsed: 0,
             kind: Some(Kind::Throttled),
             may_have_applied: false,
+            is_write: false,
             hint: Some(stay_away),
             hint_over_max_delay: false,
             limit: None,
@@ -148,6 +151,17 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.explain(f)?;
+        match (self.is_write && self.reason != StopReason::Succeeded, self.may_have_applied) {
+            (false, _) => Ok(()),
+            (true, true) => f.write_str("; it may have been applied"),
+            (true, false) => f.write_str("; it was not applied"),
+        }
+    }
+}
+
+impl Report {
+    fn explain(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let hint = self.hint().unwrap_or_default();
         match (self.reason, self.kind) {
             (StopReason::CircuitOpen, _) => {
@@ -182,6 +196,7 @@ impl fmt::Display for Report {
             StopReason::Attempts => ": no attempts are left",
             StopReason::Deadline => ": no time is left for another attempt",
             StopReason::Budget => ": its time ran out while the retry budget held it back",
+            StopReason::NotIdempotent if self.is_write => ": a write is not repeated after that",
             StopReason::NotIdempotent => ": the request is not marked retryable",
             StopReason::NotReplayable => ": the request's body cannot be sent again",
             StopReason::NotResumable => ": the transfer cannot be resumed safely",

@@ -146,6 +146,23 @@ impl CallState {
         self.may_have_applied = true;
     }
 
+    /// The attempt got part of the work done, so it becomes the first of a fresh schedule. A deadline
+    /// goes on running.
+    pub fn on_progress(&mut self, limits: &Limits, budget: Option<&Budget>, now: Instant) {
+        let (began, may_have_applied) = (self.started, self.may_have_applied);
+        self.on_success(limits, budget, || now);
+        *self = Self {
+            phase: self.phase,
+            attempts: 1,
+            may_have_applied,
+            started: began,
+            ..Self::new()
+        };
+        if limits.deadline == NEVER {
+            self.paused = began.map_or(0, |began| now.since(began));
+        }
+    }
+
     /// The attempt failed. It stops the call unless the failure is worth retrying.
     #[inline]
     pub fn on_failure(
@@ -311,6 +328,7 @@ impl CallState {
             elapsed: now.zip(self.started).map_or(0, |(now, started)| now.since(started)),
             kind: self.last_kind,
             may_have_applied: self.may_have_applied,
+            is_write: false,
             hint,
             hint_over_max_delay: hint.is_some_and(|hint| hint > schedule.max_delay),
             limit,

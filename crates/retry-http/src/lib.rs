@@ -14,7 +14,7 @@
 //! assert!(failure.is_some_and(|failure| failure.is_retryable()));
 //! ```
 //!
-//! The features `hyper`, `h2` and `rustls` teach [`classify_error`] those libraries' errors. The
+//! The features `hyper`, `h2`, `rustls` and `ureq` teach [`classify_error`] those libraries' errors. The
 //! feature `serde` reads rules from files.
 
 mod call;
@@ -31,6 +31,7 @@ mod outcome;
 mod quota;
 mod rules;
 mod sets;
+mod status;
 mod transport;
 
 pub use collect::{BodyLimits, TooLarge};
@@ -41,4 +42,5 @@ pub use hint::parse_hint;
 pub use origins::PaceKey;
 pub use outcome::Outcome;
 pub use rules::{Eligibility, Mark, Rules};
+pub use status::StatusError;
 pub use transport::classify_error;

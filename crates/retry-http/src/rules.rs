@@ -43,9 +43,9 @@ impl Eligibility {
         let is_status = !matches!(failure.kind(), Kind::Network | Kind::Timeout);
         match self {
             Self::Always | Self::WithKey => Ok(()),
-            Self::IfUnprocessed if !failure.may_have_applied() => Ok(()),
-            Self::IfTurnedAway if !failure.may_have_applied() && is_status => Ok(()),
-            _ => Err(StopReason::NotIdempotent),
+            Self::IfUnprocessed => failure.can_repeat_write(),
+            Self::IfTurnedAway if is_status => failure.can_repeat_write(),
+            Self::IfTurnedAway | Self::Never => Err(StopReason::NotIdempotent),
         }
     }
 }

@@ -62,7 +62,7 @@ fn an_error_names_the_table_the_key_and_what_is_allowed() {
     for (text, message) in [
         (
             "[htp]",
-            "unknown key \"htp\": the keys are max_attempts, backoff, first_delay, factor, step, max_delay, jitter, attempt_timeout, deadline, budget, http",
+            "unknown key \"htp\": the keys are max_attempts, backoff, first_delay, factor, step, delays, max_delay, jitter, attempt_timeout, deadline, budget, http",
         ),
         ("budget = 10", "budget is 10, but must be a table, true or false"),
         ("budget.refill = 0", "in budget: refill is 0, but must be from 0.001 to 1000"),

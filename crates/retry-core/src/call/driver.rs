@@ -5,6 +5,7 @@ use core::ops::ControlFlow::{self, Break, Continue};
 use core::time::Duration;
 
 use super::config::Config;
+use super::operation::Shortfall;
 use super::result::{ByFrom, Ended, ResultForm};
 use crate::attempt::Attempt;
 use crate::classifier::{Classifier, default_failure};
@@ -12,6 +13,7 @@ use crate::error::Interrupted;
 use crate::failure::{Failure, Kind};
 use crate::observer::{CallObserver, Event, OnRetry, Retrying, Wait};
 use crate::report::{Report, StopReason};
+use crate::span::{AttemptSpan, SpanSlot};
 use crate::state::{CallState, Phase};
 use crate::time::{Instant, nanos};
 use crate::timer::Clock;
@@ -35,9 +37,15 @@ pub struct Driver<C: Config, K = (), O = (), R = ByFrom> {
 pub(crate) struct CallGuard<C: Config> {
     pub config: C,
     pub state: CallState,
+    pub span: AttemptSpan,
 }
 
 impl<C: Config> CallGuard<C> {
+    #[inline]
+    pub fn new(config: C, state: CallState) -> Self {
+        Self { config, state, span: AttemptSpan::default() }
+    }
+
     #[inline]
     pub fn release(&mut self) {
         self.state.release(|| self.config.existing_budget());
@@ -56,13 +64,15 @@ pub(crate) struct Flags {
     /// An option of the call needs every event and the elapsed time, even of a first success.
     pub wants_details: bool,
     pub retries_timeouts: bool,
+    /// It is repeated only after a failure that was not applied.
+    pub is_write: bool,
 }
 
 impl<C: Config> Driver<C> {
     /// A call that has not begun.
     #[inline]
     pub(crate) fn new(config: C) -> Self {
-        let call = CallGuard { config, state: CallState::new() };
+        let call = CallGuard::new(config, CallState::new());
         Self { call, classifier: (), observer: (), form: ByFrom, flags: Flags::default() }
     }
 }
@@ -92,7 +102,9 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         self.call.state.begin_attempt(limits, now)?;
         let attempt = self.call.state.attempt(limits, now);
         if self.wants_details() {
-            self.emit(&Event::Attempt { number: attempt.number() });
+            let span = SpanSlot::default();
+            self.emit(&Event::Attempt { number: attempt.number(), span: &span });
+            self.call.span = span.into();
         }
         Ok(attempt)
     }
@@ -124,7 +136,8 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         let config = &self.call.config;
         let has_classifier = self.classifier.judges_timeouts()
             || (config.judges_timeouts() && !config.retries_timeouts());
-        if !has_classifier || self.flags.retries_timeouts {
+        // A write stops after any timeout that may have been applied.
+        if !has_classifier || self.flags.retries_timeouts || self.flags.is_write {
             return Failure::timeout();
         }
         let report = self.report(StopReason::AttemptTimeout, None);
@@ -136,10 +149,26 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         Failure::timeout().retryable(failure.is_some_and(|failure| failure.is_retryable()))
     }
 
+    /// Returns the failure that an attempt which left work undone is. Progress renews the call.
+    pub(crate) fn on_shortfall(&mut self, shortfall: Shortfall) -> Failure {
+        if shortfall == Shortfall::All {
+            return Failure::transient(Kind::Server).not_applied();
+        }
+        let CallGuard { config, state, .. } = &mut self.call;
+        state.on_progress(config.policy().limits, config.existing_budget(), config.clock().time());
+        Failure::transient(Kind::Throttled).not_applied()
+    }
+
+    /// Runs `work`, which is the attempt under way, in that attempt's span.
+    pub async fn in_span<F: Future>(&mut self, work: F) -> F::Output {
+        let (span, mut work) = (core::mem::take(&mut self.call.span), core::pin::pin!(work));
+        core::future::poll_fn(|cx| span.run(|| work.as_mut().poll(cx))).await
+    }
+
     /// The attempt worked.
     #[inline]
     pub fn on_success(&mut self) {
-        let CallGuard { config, state } = &mut self.call;
+        let CallGuard { config, state, .. } = &mut self.call;
         state
             .on_success(config.policy().limits, config.existing_budget(), || config.clock().time());
     }
@@ -169,7 +198,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         if failure.kind() != Kind::Aborted {
             self.emit(&Event::Failure { attempt, failure, error });
         }
-        let CallGuard { config, state } = &mut self.call;
+        let CallGuard { config, state, .. } = &mut self.call;
         let now = config.clock().time();
         #[cfg(feature = "std")]
         if let Some(ticket) = config.ticket().filter(|_| failure.is_rate_limit()) {
@@ -180,6 +209,9 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             if failure.is_retryable() { config.budget() } else { config.existing_budget() };
         state.on_failure(&failure, policy.limits, budget, now)?;
         can_retry?;
+        if self.flags.is_write {
+            failure.can_repeat_write()?;
+        }
         let delay =
             state.begin_wait(policy, failure.hint_for_wait(), budget, &|| config.seed(), now)?;
         self.emit(&Event::Retry(Retrying { wait: Wait { attempt, delay }, failure, error }));
@@ -188,7 +220,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
 
     /// Drops the outcome that a wait supersedes, unless it is an error that the call may yet return.
     pub(crate) fn keep_or_drop<T>(&mut self, outcome: Option<Result<T, E>>) {
-        let CallGuard { config, state } = &mut self.call;
+        let CallGuard { config, state, .. } = &mut self.call;
         match (outcome, config.kept_error().filter(|_| state.keeps_outcome())) {
             (Some(Err(error)), Some(kept)) => *kept = Some(error),
             // A timeout has no outcome to lose.
@@ -204,7 +236,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
 
     /// The wait ended. The next attempt is then due, unless the budget has begun another wait.
     pub fn on_wait_end<T>(&mut self) -> ControlFlow<Ended<T, E>> {
-        let CallGuard { config, state } = &mut self.call;
+        let CallGuard { config, state, .. } = &mut self.call;
         let (attempt, now) = (state.attempts, config.clock().time());
         match state.on_wait_end(config.policy(), config.existing_budget(), now) {
             Ok(Some(delay)) => self.emit(&Event::Postponed(Wait { attempt, delay })),
@@ -254,10 +286,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         let hint = failure.and_then(|failure| failure.hint);
         if !self.wants_details() && outcome.is_some() {
             // Nothing will read the elapsed time.
-            return Ended {
-                outcome,
-                report: self.call.state.report(self.call.config.policy(), reason, hint, None),
-            };
+            return Ended { outcome, report: self.report_at(reason, hint, None) };
         }
         let report = self.report(reason, hint);
         self.emit(&Event::Stop { report, error: error_of(&outcome) });
@@ -265,7 +294,13 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     }
 
     fn report(&self, reason: StopReason, hint: Option<u64>) -> Report {
-        self.call.state.report(self.call.config.policy(), reason, hint, Some(self.now()))
+        self.report_at(reason, hint, Some(self.now()))
+    }
+
+    #[inline]
+    fn report_at(&self, reason: StopReason, hint: Option<u64>, now: Option<Instant>) -> Report {
+        let report = self.call.state.report(self.call.config.policy(), reason, hint, now);
+        Report { is_write: self.flags.is_write, ..report }
     }
 
     #[inline]

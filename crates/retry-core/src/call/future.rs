@@ -90,15 +90,13 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
         R: ResultForm<T, E>,
     {
         if self.wait_end().is_none() {
-            let outcome = match ready!(self.poll_attempt(running.as_mut(), cancel.as_mut(), cx)) {
+            let mut outcome = match ready!(self.poll_attempt(running.as_mut(), cancel.as_mut(), cx))
+            {
                 Continue(outcome) => outcome,
                 Break(ended) => return Poll::Ready(Break(ended)),
             };
-            let failure = match &outcome {
-                Some(outcome) => self.classify(outcome),
-                None => Some(self.classify_timeout()),
-            };
             let operation = running.as_mut().parts().0;
+            let failure = self.judge(&mut outcome, &*operation);
             let next = match failure {
                 None => self.after_success(outcome),
                 Some(failure) if cancel.as_mut().poll(cx).is_ready() => {
@@ -114,6 +112,29 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             operation.on_wait();
         }
         self.poll_wait(running.parts().1, cancel, cx)
+    }
+
+    /// Returns the failure that the attempt was, if any. An `Ok` that left work undone is no outcome.
+    #[inline]
+    fn judge<T>(
+        &mut self,
+        outcome: &mut Option<Result<T, E>>,
+        operation: &impl Operation,
+    ) -> Option<Failure>
+    where
+        C: Classifier<T, E>,
+        K: Classifier<T, E>,
+        R: ResultForm<T, E>,
+    {
+        let failure = match (&*outcome, operation.shortfall()) {
+            (_, Some(shortfall)) => {
+                *outcome = None;
+                self.on_shortfall(shortfall)
+            }
+            (Some(outcome), None) => self.classify(outcome)?,
+            (None, None) => self.classify_timeout(),
+        };
+        Some(if operation.may_have_applied() { failure } else { failure.not_applied() })
     }
 
     /// Polls the attempt under way, or begins the next. Its outcome is `None` if it timed out.
@@ -139,15 +160,17 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
                 return Poll::Ready(Break(ended));
             }
             match self.begin_attempt() {
-                Ok(attempt) => operation.as_mut().start(attempt),
+                Ok(attempt) => self.call.span.run(|| operation.as_mut().start(attempt)),
                 Err(reason) => return Poll::Ready(Break(self.stop(None, reason, None))),
             }
         }
-        let polled = match operation.as_mut().poll(cx) {
+        let polled = match self.call.span.run(|| operation.as_mut().poll(cx)) {
             Poll::Ready(outcome) => Continue(Some(outcome)),
-            Poll::Pending if cancel.poll(cx).is_ready() => Break(self.cancel(true)),
+            Poll::Pending if cancel.poll(cx).is_ready() => {
+                Break(self.cancel(operation.may_have_applied()))
+            }
             Poll::Pending => {
-                let CallGuard { config, state } = &mut self.call;
+                let CallGuard { config, state, .. } = &mut self.call;
                 if config.has_budget() {
                     state.time_attempt(|| config.clock().time());
                 }
@@ -160,6 +183,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
             }
         };
         operation.end();
+        self.call.span.close();
         sleep.clear();
         Poll::Ready(polled)
     }

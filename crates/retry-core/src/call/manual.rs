@@ -79,8 +79,11 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     {
         self.call.release();
         let is_repeatable = self.classify_timeout::<T>().is_retryable();
-        let CallGuard { config, state } = &mut self.call;
+        let CallGuard { config, state, .. } = &mut self.call;
         state.on_dropped_attempt(config.policy(), &|| config.seed())?;
+        if self.flags.is_write {
+            return Err(StopReason::NotIdempotent);
+        }
         if is_repeatable { Ok(()) } else { Err(StopReason::Permanent) }
     }
 }

@@ -11,6 +11,7 @@ mod manual;
 pub(crate) mod operation;
 pub(crate) mod result;
 pub(crate) mod signals;
+mod transaction;
 #[cfg(feature = "std")]
 mod turn;
 
@@ -222,6 +223,20 @@ impl<C: Config, Op: Outcome, K, O, X, R> Call<C, Op, K, O, X, R> {
         R: Unwrapped<Inner = I>,
     {
         self.timed().map_form(|form| Detailed(form.into_inner()))
+    }
+
+    /// Says that the operation is a write, which must not happen twice.
+    ///
+    /// It is retried only after a failure that a classifier calls [`not_applied`](Failure::not_applied),
+    /// and so never after our own timeout. The error is [`detailed`](Self::detailed), and its
+    /// [`may_have_applied`](crate::Report::may_have_applied) tells whether the outcome is unknown.
+    #[inline]
+    pub fn write<I>(mut self) -> Call<C, Op, K, O, X, Detailed<I>>
+    where
+        R: Unwrapped<Inner = I>,
+    {
+        self.driver.flags.is_write = true;
+        self.detailed()
     }
 
     /// Returns the result together with its [`Report`](crate::Report), on success too.

@@ -42,9 +42,30 @@ pub trait Operation: Outcome {
         Ok(())
     }
 
+    /// Whether the attempt under way, or the last one, has come far enough to have an effect.
+    #[inline]
+    fn may_have_applied(&self) -> bool {
+        true
+    }
+
+    /// What the last attempt got done, if it gave `Ok` but left some of its work undone.
+    #[inline]
+    fn shortfall(&self) -> Option<Shortfall> {
+        None
+    }
+
     /// Called when a wait begins, once the last attempt has been given up.
     #[inline]
     fn on_wait(self: Pin<&mut Self>) {}
+}
+
+/// How much of its work an attempt left undone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortfall {
+    /// It made progress.
+    Part,
+    /// It made none.
+    All,
 }
 
 /// A future of a `Result`.

@@ -18,7 +18,7 @@ use crate::time::{Instant, nanos};
 impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     /// Asks for the next attempt's turn. `Some` is when to ask again, unless `waker` is woken first.
     fn ask_turn<T>(&mut self, waker: &Waker) -> ControlFlow<Ended<T, E>, Option<Instant>> {
-        let (now, CallGuard { config, state }) = (self.now(), &mut self.call);
+        let (now, CallGuard { config, state, .. }) = (self.now(), &mut self.call);
         let (max_delay, time_to_wait) = state.await_turn(config.policy(), now);
         let Some(ticket) = config.ticket() else { return Continue(None) };
         // A retry has dropped its last outcome, so it has to go.

@@ -2,7 +2,7 @@ use core::str::FromStr;
 use core::time::Duration;
 
 use super::setting::{InvalidSetting, UnknownName, invalid, valid};
-use crate::time::{nanos, secs, wide_mul};
+use crate::time::{max, nanos, secs, wide_mul};
 
 /// How the delay grows from one retry to the next, before jitter and `max_delay`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,7 @@ pub(crate) enum Growth {
     Factor(u64),
     Step(u64),
     Fibonacci,
+    List(&'static [Duration]),
 }
 
 pub(crate) const FACTOR_ONE: u64 = 1 << 32;
@@ -64,13 +65,51 @@ impl Backoff {
         Self { first: nanos(first), growth: Growth::Fibonacci }
     }
 
-    /// `exponential`, `constant`, `linear` or `fibonacci`.
+    /// These delays in turn, and then the last one again. Unless `max_attempts` is set, there is one
+    /// retry for each. Jitter applies as to any backoff.
+    ///
+    /// ```
+    /// # use retry_core::{Backoff, Policy, millis, secs};
+    /// const POLICY: Policy = Policy::new().backoff(Backoff::list(&[millis(50), secs(1), secs(9)]));
+    /// assert_eq!(POLICY.get_max_attempts(), Some(4));
+    /// ```
+    ///
+    /// # Panics
+    /// Unless there are from 1 to 100.
+    #[track_caller]
+    pub const fn list(delays: &'static [Duration]) -> Self {
+        valid!(Self::checked_list(delays))
+    }
+
+    /// [`list`](Self::list) for delays known only at run time. A backoff is `Copy`, so one copy of
+    /// each distinct list stays in memory for good.
+    #[cfg(feature = "std")]
+    pub fn try_list(delays: &[Duration]) -> Result<Self, InvalidSetting> {
+        use std::collections::BTreeSet;
+        use std::sync::{Mutex, PoisonError};
+        static LISTS: Mutex<BTreeSet<&[Duration]>> = Mutex::new(BTreeSet::new());
+        check_length(delays)?;
+        let mut lists = LISTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = lists.get(delays).copied().unwrap_or_else(|| delays.to_vec().leak());
+        lists.insert(kept);
+        Self::checked_list(kept)
+    }
+
+    const fn checked_list(delays: &'static [Duration]) -> Result<Self, InvalidSetting> {
+        match check_length(delays) {
+            Ok(()) => Ok(Self { first: nanos(delays[0]), growth: Growth::List(delays) }),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `exponential`, `constant`, `linear`, `fibonacci` or `list`.
     pub const fn name(&self) -> &'static str {
         match self.growth {
             Growth::Factor(_) => "exponential",
             Growth::Step(0) => "constant",
             Growth::Step(_) => "linear",
             Growth::Fibonacci => "fibonacci",
+            Growth::List(_) => "list",
         }
     }
 
@@ -97,6 +136,20 @@ impl Backoff {
         }
     }
 
+    /// The delays of a list. Any other backoff has none.
+    pub const fn get_delays(&self) -> &'static [Duration] {
+        if let Growth::List(delays) = self.growth { delays } else { &[] }
+    }
+
+    /// The longest delay that the user has named.
+    pub(crate) const fn longest_named(&self) -> u64 {
+        let (mut longest, mut rest) = (self.first, self.get_delays());
+        while let [delay, later @ ..] = rest {
+            (longest, rest) = (max(longest, nanos(*delay)), later);
+        }
+        longest
+    }
+
     /// The delay before retry number `retry` (2 or more), given the one before it.
     #[inline]
     pub(crate) const fn after(&self, previous: u64, retry: u32) -> u64 {
@@ -108,6 +161,10 @@ impl Backoff {
                     (high << 32 | low >> 32).saturating_add((low as u32 != 0) as u64)
                 }
                 _ => u64::MAX,
+            },
+            Growth::List(delays) => match delays.split_at_checked(retry as usize) {
+                Some(([.., delay], _)) => nanos(*delay),
+                _ => previous,
             },
             Growth::Step(step) => previous.saturating_add(step),
             Growth::Fibonacci => {
@@ -124,7 +181,14 @@ impl Backoff {
     }
 }
 
-/// Reads a [`name`](Backoff::name), in any letter case. The backoff starts at 1 s, and grows by a
+const fn check_length(delays: &[Duration]) -> Result<(), InvalidSetting> {
+    match delays.len() {
+        1..=100 => Ok(()),
+        length => Err(invalid!("the number of delays", length, "from 1 to 100")),
+    }
+}
+
+/// Reads a [`name`](Backoff::name) other than `list`, in any letter case. The backoff starts at 1 s, and grows by a
 /// factor of 2 or a step of 1 s.
 impl FromStr for Backoff {
     type Err = UnknownName;

@@ -66,7 +66,8 @@ fn waits(schedule: &Schedule, f: &mut Formatter<'_>) -> Result {
         ceiling = schedule.ceiling(ceiling, retry);
         let next = schedule.ceiling(ceiling, retry + 1);
         let settled = next == ceiling && schedule.ceiling(next, retry + 2) == ceiling;
-        let sums_up = schedule.has_retry(retry + 1) && (settled || retry > LISTED);
+        let is_named = (retry as usize) < schedule.backoff.get_delays().len();
+        let sums_up = schedule.has_retry(retry + 1) && !is_named && (settled || retry > LISTED);
         match schedule.max_attempts {
             _ if !sums_up => write!(f, "wait {retry}: ")?,
             0 => write!(f, "waits from {retry} on: ")?,

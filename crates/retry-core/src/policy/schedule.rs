@@ -19,6 +19,8 @@ use core::time::Duration;
 pub struct Schedule {
     /// Zero means unlimited.
     pub(crate) max_attempts: u32,
+    /// Whether the user chose `max_attempts`. If not, it follows a list of delays.
+    max_attempts_is_set: bool,
     pub(crate) backoff: Backoff,
     pub(crate) max_delay: u64,
     /// Whether the user chose `max_delay`. If not, it follows the backoff's first delay.
@@ -26,6 +28,7 @@ pub struct Schedule {
     pub(crate) jitter: Jitter,
 }
 
+const DEFAULT_ATTEMPTS: u32 = 3;
 const DEFAULT_MAX_DELAY: u64 = 60_000_000_000;
 
 impl Schedule {
@@ -37,7 +40,8 @@ impl Schedule {
     #[inline]
     pub const fn new() -> Self {
         Self {
-            max_attempts: 3,
+            max_attempts: DEFAULT_ATTEMPTS,
+            max_attempts_is_set: false,
             backoff: Backoff { first: 1_000_000_000, growth: Growth::Factor(2 * FACTOR_ONE) },
             max_delay: DEFAULT_MAX_DELAY,
             max_delay_is_set: false,
@@ -60,27 +64,32 @@ impl Schedule {
     pub const fn try_max_attempts(self, attempts: u32) -> Result<Self, InvalidSetting> {
         match attempts {
             0 => Err(invalid!("max_attempts", 0, "at least 1")),
-            max_attempts => Ok(Self { max_attempts, ..self }),
+            max_attempts => Ok(Self { max_attempts, max_attempts_is_set: true, ..self }),
         }
     }
 
     /// Never stops for the number of attempts.
     #[inline]
     pub const fn unlimited_attempts(self) -> Self {
-        Self { max_attempts: 0, ..self }
+        Self { max_attempts: 0, max_attempts_is_set: true, ..self }
     }
 
     /// How the delay grows.
     #[inline]
     pub const fn backoff(self, backoff: Backoff) -> Self {
-        let default = max(backoff.first, DEFAULT_MAX_DELAY);
+        let default = max(backoff.longest_named(), DEFAULT_MAX_DELAY);
         let max_delay = if self.max_delay_is_set { self.max_delay } else { default };
-        Self { backoff, max_delay, ..self }
+        let max_attempts = match backoff.get_delays().len() {
+            _ if self.max_attempts_is_set => self.max_attempts,
+            0 => DEFAULT_ATTEMPTS,
+            delays => delays as u32 + 1,
+        };
+        Self { max_attempts, backoff, max_delay, ..self }
     }
 
     /// The longest single wait. A server's hint that is longer stops the call.
     ///
-    /// The default is 60 s, or the backoff's first delay if that is longer.
+    /// The default is 60 s, or the backoff's first or longest listed delay if that is longer.
     #[inline]
     pub const fn max_delay(self, delay: Duration) -> Self {
         Self { max_delay: nanos(delay), max_delay_is_set: true, ..self }
@@ -150,7 +159,8 @@ impl Schedule {
         while retry < self.max_attempts {
             let next = if retry > EXACT { self.max_delay } else { self.ceiling(ceiling, retry) };
             // Fibonacci repeats its first delay, so a plateau proves nothing before the third.
-            if next == self.max_delay || (next == ceiling && retry > 2) {
+            let is_settled = next == self.max_delay || (next == ceiling && retry > 2);
+            if is_settled && retry as usize >= self.backoff.get_delays().len() {
                 let rest = (self.max_attempts - retry) as u64;
                 return total.saturating_add(next.saturating_mul(rest));
             }

@@ -99,6 +99,10 @@ impl<R: AsRetrier, P: Borrow<Option<Policy>>> RetrierConfig<R, P> {
         self.ticket = Some(pacer.join().into());
     }
 
+    pub(super) fn policy_mut(&mut self) -> &mut P {
+        &mut self.policy
+    }
+
     /// The policy in effect.
     pub fn get_policy(&self) -> &Policy {
         self.policy.borrow().as_ref().unwrap_or(&self.retrier.as_retrier().policy)

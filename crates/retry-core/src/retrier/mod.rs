@@ -1,6 +1,8 @@
 //! The long-lived half of retrying: a policy, a timer, a budget and hooks, shared by many calls.
 
+pub(crate) mod any_error;
 pub(crate) mod config;
+pub(crate) mod converting;
 mod hooks;
 pub(crate) mod storage;
 
@@ -25,7 +27,7 @@ use hooks::Hooks;
 use storage::SharedBudget;
 
 /// The configuration of a call that borrows its retrier.
-type Borrowed<'r, T, E, P = SamePolicy> = RetrierConfig<&'r Retrier<T, E>, P>;
+pub(crate) type Borrowed<'r, T, E, P = SamePolicy> = RetrierConfig<&'r Retrier<T, E>, P>;
 
 /// Built once and shared: a policy, a timer, a budget, and optionally a classifier and observers.
 ///
@@ -217,7 +219,7 @@ where
     ) -> Call<Borrowed<'r, T, E, Option<Policy>>, Op, K, O, X, R> {
         let Driver { mut call, classifier, observer, form, flags } = self.driver;
         let config = RetrierConfig::new(call.config.retrier, Some(policy));
-        let call = CallGuard { config, state: mem::replace(&mut call.state, CallState::new()) };
+        let call = CallGuard::new(config, mem::replace(&mut call.state, CallState::new()));
         let driver = Driver { call, classifier, observer, form, flags };
         Call { driver, operation: self.operation, cancel: self.cancel }
     }

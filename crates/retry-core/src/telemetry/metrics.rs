@@ -3,7 +3,7 @@ use core::time::Duration;
 use std::sync::{Arc, OnceLock};
 use std::vec::Vec;
 
-use metrics::{Key, Label, Level, Metadata, with_recorder};
+use metrics::{Key, Label, Level, Metadata, Unit, describe_histogram, with_recorder};
 
 use super::error_type;
 use crate::breaker::Circuit;
@@ -53,8 +53,17 @@ impl Metrics {
         with_recorder(|recorder| recorder.register_counter(key, &METADATA)).increment(1);
     }
 
-    fn record(&self, key: &OnceLock<Key>, metric: &'static str, time: Duration) {
-        let key = key.get_or_init(|| self.key(metric, &[]));
+    fn record(
+        &self,
+        key: &OnceLock<Key>,
+        metric: &'static str,
+        about: &'static str,
+        time: Duration,
+    ) {
+        let key = key.get_or_init(|| {
+            describe_histogram!(metric, Unit::Seconds, about);
+            self.key(metric, &[])
+        });
         with_recorder(|recorder| recorder.register_histogram(key, &METADATA)).record(time);
     }
 
@@ -75,9 +84,12 @@ impl<E> Observer<E> for Metrics {
                 let labels = [("error.type", Some(failure.kind().as_str()))];
                 self.count(&keys.failures[failure.kind() as usize], "retry.failures", &labels);
             }
-            Event::Retry(ref retry) => {
-                self.record(&keys.waits, "retry.wait.duration", retry.delay())
-            }
+            Event::Retry(ref retry) => self.record(
+                &keys.waits,
+                "retry.wait.duration",
+                "The wait before a retry",
+                retry.delay(),
+            ),
             Event::NotYet(_) => {}
             Event::Postponed(_) => self.count(&keys.postponements, "retry.postponements", &[]),
             Event::Circuit(circuit) => {
@@ -90,7 +102,12 @@ impl<E> Observer<E> for Metrics {
                 let labels =
                     [("retry.stop", Some(reason.as_str())), ("error.type", error_type(&report))];
                 self.count(&keys.calls[reason as usize][kind], "retry.calls", &labels);
-                self.record(&keys.durations, "retry.call.duration", report.elapsed());
+                self.record(
+                    &keys.durations,
+                    "retry.call.duration",
+                    "A whole call, with its waits",
+                    report.elapsed(),
+                );
             }
         }
     }

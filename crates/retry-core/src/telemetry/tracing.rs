@@ -1,4 +1,4 @@
-use tracing::{Level, event};
+use tracing::{Level, event, info_span};
 
 use super::error_type;
 use crate::breaker::Circuit;
@@ -10,17 +10,25 @@ use crate::report::StopReason;
 pub struct Tracing {
     name: &'static str,
     http: bool,
+    spans: bool,
 }
 
 impl Tracing {
     /// `name` says what is being called, as the field `retry.name`.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, http: false }
+        Self { name, http: false, spans: false }
     }
 
     /// The same, with OpenTelemetry's `http.request.resend_count` once a request is resent.
     pub const fn http(name: &'static str) -> Self {
-        Self { name, http: true }
+        Self { name, http: true, spans: false }
+    }
+
+    /// Also runs each attempt in an INFO span named `attempt`, with `retry.name` and `retry.attempt`,
+    /// so that the operation's own events carry its number.
+    #[must_use]
+    pub const fn with_spans(self) -> Self {
+        Self { spans: true, ..self }
     }
 }
 
@@ -33,7 +41,12 @@ impl<E> Observer<E> for Tracing {
             };
         }
         match event {
-            Event::Attempt { number } => {
+            Event::Attempt { number, span } => {
+                if self.spans {
+                    span.0.get_or_init(|| {
+                        info_span!(target: "retry", "attempt", retry.name = self.name, retry.attempt = number).into()
+                    });
+                }
                 emit!(
                     TRACE,
                     retry.attempt = number,

@@ -82,7 +82,7 @@ fn an_error_names_the_key_and_what_is_allowed() {
     for (text, message) in [
         (
             "retries = 3",
-            "unknown key \"retries\": the keys are max_attempts, backoff, first_delay, factor, step, max_delay, jitter, attempt_timeout, deadline",
+            "unknown key \"retries\": the keys are max_attempts, backoff, first_delay, factor, step, delays, max_delay, jitter, attempt_timeout, deadline",
         ),
         (
             "deadline = 30",

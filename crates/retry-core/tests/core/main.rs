@@ -1,5 +1,6 @@
 //! The core's behaviour through its public interface, in invented time.
 
+mod batches;
 mod breaker;
 mod budget;
 mod cancelling;
@@ -15,12 +16,14 @@ mod properties;
 mod reconnect;
 mod results;
 mod schedule;
+mod sdks;
 mod seeds;
 mod service;
 mod telemetry;
 mod time;
 mod timeouts;
 mod timer_use;
+mod writes;
 
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;

@@ -19,11 +19,11 @@ fn kinds_and_stop_reasons_keep_their_names() {
             Server,
             Throttled,
             Auth,
+            Conflict,
             Unknown,
         ]
     };
-    let expected =
-        "aborted timeout network not_found invalid_response client server throttled auth unknown";
+    let expected = "aborted timeout network not_found invalid_response client server throttled auth conflict unknown";
     assert_eq!(kinds.map(|kind| kind.to_string()).join(" "), expected);
     let reasons = {
         use StopReason::*;

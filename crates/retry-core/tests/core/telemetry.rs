@@ -57,14 +57,18 @@ impl io::Write for Log {
 }
 
 fn traced(observer: Tracing) -> String {
+    logged(|| eventful(observer)).replace(" retry.name=\"db\"", "")
+}
+
+fn logged(work: impl FnOnce()) -> String {
     let log = Log::default();
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt().without_time().with_max_level(tracing::Level::TRACE);
     tracing::subscriber::with_default(
         subscriber.with_writer(move || writer.clone()).finish(),
-        || eventful(observer),
+        work,
     );
-    String::from_utf8(log.0.lock().unwrap().clone()).unwrap().replace(" retry.name=\"db\"", "")
+    String::from_utf8(log.0.lock().unwrap().clone()).unwrap()
 }
 
 #[test]
@@ -136,4 +140,34 @@ fn metrics_count_an_error_that_no_classifier_knows() {
     for line in ["retry.calls db,attempts,unknown 1", "retry.failures db,unknown 3"] {
         assert!(recorded.contains(&line.into()), "{line:?} is not in {recorded:?}");
     }
+}
+
+#[test]
+fn histograms_declare_their_unit() {
+    let recorder = DebuggingRecorder::new();
+    metrics::with_local_recorder(&recorder, || eventful(Metrics::new("db")));
+    let series = recorder.snapshotter().snapshot().into_vec();
+    let histograms = series.iter().filter(|series| matches!(series.3, DebugValue::Histogram(_)));
+    assert_eq!(
+        Vec::from_iter(histograms.map(|series| series.1)),
+        [Some(metrics::Unit::Seconds); 2]
+    );
+}
+
+#[test]
+fn an_operations_own_events_carry_its_attempt() {
+    let run = |tracing: Tracing| {
+        let (retrier, timer) = mock(EXACT.max_attempts(2));
+        let operation = || async {
+            timer.sleep(secs(1)).await;
+            tracing::info!("inside");
+            down().await
+        };
+        logged(|| _ = block_on(retrier.observe(tracing).run(operation).detailed()))
+    };
+    let log = run(Tracing::new("db").with_spans());
+    let spans = Vec::from_iter(log.lines().filter(|line| line.contains("attempt{")));
+    assert!(spans.len() == 2 && spans.iter().all(|line| line.ends_with("inside")), "{log}");
+    assert!(spans[1].contains(r#"attempt{retry.name="db" retry.attempt=2}"#), "{log}");
+    assert!(!run(Tracing::new("db")).contains("attempt{"));
 }

@@ -3,6 +3,8 @@
 #[cfg(feature = "h2")]
 mod http2;
 mod tls;
+#[cfg(feature = "ureq")]
+mod ureq;
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -10,6 +12,7 @@ use std::io::{self, ErrorKind};
 use retry_core::{Failure, Interrupted, Kind, classify_io};
 
 use crate::collect::TooLarge;
+use crate::status::StatusError;
 
 type Cause<'a> = &'a (dyn Error + 'static);
 
@@ -108,6 +111,13 @@ fn recognise(cause: Cause<'_>, stage: Stage) -> Option<Failure> {
     #[cfg(feature = "h2")]
     if let Some(error) = cause.downcast_ref() {
         return http2::classify(error);
+    }
+    #[cfg(feature = "ureq")]
+    if let Some(error) = cause.downcast_ref() {
+        return Some(ureq::classify(error));
+    }
+    if let Some(error) = cause.downcast_ref::<StatusError>() {
+        return Some(error.failure);
     }
     if cause.is::<TooLarge>() {
         return Some(INVALID);

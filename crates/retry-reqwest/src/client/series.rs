@@ -93,7 +93,7 @@ async fn run<S: Source>(
         };
         let outcome = match broke_off.take() {
             Some((error, _)) => Err(error),
-            None => cancellable(cancel, source.reopen(attempt)).await,
+            None => call.in_span(cancellable(cancel, source.reopen(attempt))).await,
         };
         let uncounted = source.take_uncounted();
         call.extend_attempt(uncounted);

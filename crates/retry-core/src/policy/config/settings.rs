@@ -21,10 +21,18 @@ fn duration(duration: Duration) -> Value {
 }
 
 fn read_backoff(table: &mut Table) -> Result<Backoff, String> {
-    let named = table.take("backoff", Setting::name)?.unwrap_or(Schedule::new().get_backoff());
-    let first = table.take("first_delay", Setting::duration)?.unwrap_or(named.get_first_delay());
+    let named: Option<Backoff> = table.take("backoff", Setting::name)?;
+    let first = table.take("first_delay", Setting::duration)?;
     let factor = table.take("factor", |setting| setting.parse("a number from 1 to 1000000000"))?;
     let step = table.take("step", Setting::duration)?;
+    if let Some(delays) = table.take("delays", |setting| setting.list(Setting::duration))? {
+        return match (named, first, factor, step) {
+            (None, None, None, None) => checked(Backoff::try_list(&delays)),
+            _ => Err("delays replaces backoff, first_delay, factor and step: remove those".into()),
+        };
+    }
+    let named = named.unwrap_or(Schedule::new().get_backoff());
+    let first = first.unwrap_or(named.get_first_delay());
     match (named.name(), factor, step) {
         ("exponential", factor, None) => {
             checked(Backoff::try_exponential(first, factor.unwrap_or(2.0)))
@@ -70,13 +78,15 @@ impl Settings for Schedule {
     fn write(&self) -> Vec<(&'static str, Value)> {
         let keys = |schedule: &Self| {
             let attempts = schedule.get_max_attempts().map(|most| Value::Integer(most.into()));
-            let backoff = schedule.get_backoff();
+            let backoff = Some(schedule.get_backoff()).filter(|own| own.get_delays().is_empty());
+            let delays = schedule.get_backoff().get_delays().iter().copied().map(duration);
             [
                 ("max_attempts", attempts.or(Some(text("unlimited")))),
-                ("backoff", Some(text(backoff.name()))),
-                ("first_delay", Some(duration(backoff.get_first_delay()))),
-                ("factor", backoff.get_factor().map(Value::Float)),
-                ("step", backoff.get_step().map(duration)),
+                ("backoff", backoff.map(|backoff| text(backoff.name()))),
+                ("first_delay", backoff.map(|backoff| duration(backoff.get_first_delay()))),
+                ("factor", backoff.and_then(|backoff| backoff.get_factor()).map(Value::Float)),
+                ("step", backoff.and_then(|backoff| backoff.get_step()).map(duration)),
+                ("delays", backoff.is_none().then(|| Value::List(delays.collect()))),
                 (
                     "max_delay",
                     schedule.max_delay_is_set.then(|| duration(schedule.get_max_delay())),
@@ -84,7 +94,10 @@ impl Settings for Schedule {
                 ("jitter", Some(text(schedule.get_jitter()))),
             ]
         };
-        changed(keys(self), keys(&Self::new()))
+        let mut defaults = keys(&Self::new());
+        // A list of delays has its own default for the attempts.
+        defaults[0] = keys(&Self::new().backoff(self.get_backoff()))[0].clone();
+        changed(keys(self), defaults)
     }
 }
 
