@@ -11,9 +11,9 @@ mod tools;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
-const PUBLISHED: [&str; 10] = [
+const PUBLISHED: [&str; 11] = [
     "retry-core",
     "retry-tokio",
     "retry-smol",
@@ -24,6 +24,7 @@ const PUBLISHED: [&str; 10] = [
     "retry-http",
     "retry-tower",
     "retry-reqwest",
+    "retry-tonic",
 ];
 /// Programs with no tests of their own, which would only slow the test build.
 const NOT_TESTED: [&str; 4] = ["bench", "browser-host", "pace", "storm"];
@@ -43,6 +44,8 @@ enum Task {
     TestNginx,
     /// Run the transaction recipe against a real PostgreSQL on loopback
     TestPostgres,
+    /// Compare retry-tonic with grpcio's own client, against a grpcio server on loopback
+    TestGrpc,
     /// Run the conformance suite, the API client and the example page in headless Chromium
     TestWasm,
     /// Serve the example page on loopback
@@ -129,7 +132,7 @@ fn main() -> Result<()> {
         }
         Task::TestNginx => {
             tools::require("nginx", "sudo apt-get install nginx-light")?;
-            Ok(cmd!(sh, "cargo test -p testbed --test nginx").run()?)
+            Ok(test_named(sh, "nginx").run()?)
         }
         Task::TestPostgres => {
             // Debian keeps the server's programs off the path.
@@ -139,8 +142,12 @@ fn main() -> Result<()> {
             let path = std::env::join_paths(path)?;
             which::which_in("initdb", Some(&path), ".")
                 .context("`initdb` is missing. Run: sudo apt-get install postgresql")?;
-            let test = cmd!(sh, "cargo test -p manual --test postgres -- --nocapture");
-            Ok(test.env("PATH", path).run()?)
+            Ok(test_named(sh, "postgres").env("PATH", path).run()?)
+        }
+        Task::TestGrpc => {
+            let found = cmd!(sh, "python3 -c 'import grpc'").quiet().run();
+            found.context("grpcio is missing. Run: pip install grpcio")?;
+            Ok(test_named(sh, "grpcio").run()?)
         }
         Task::TestWasm => browser::test(sh),
         Task::Page => browser::serve_page(sh),
@@ -159,6 +166,12 @@ fn main() -> Result<()> {
                 .run()?)
         }
     }
+}
+
+/// One test that `cargo xtask test` leaves out. It selects the same crates, to reuse that build.
+fn test_named<'s>(sh: &'s Shell, name: &str) -> Cmd<'s> {
+    let skip = NOT_TESTED.map(|name| ["--exclude", name]).concat();
+    cmd!(sh, "cargo test --workspace {skip...} --test {name} -- --nocapture")
 }
 
 fn lint(sh: &Shell) -> Result<()> {

@@ -17,6 +17,7 @@ pub fn test(sh: &Shell) -> Result<()> {
         let mut manifest: Table = sh.read_file(from.join("Cargo.toml"))?.parse()?;
         remove_dev_dependencies(&mut manifest);
         manifest.remove("example");
+        manifest.remove("test");
         sh.write_file(to.join("Cargo.toml"), manifest.to_string())?;
         cmd!(sh, "cp -Rp {from}/src {to}").quiet().run()?;
     }

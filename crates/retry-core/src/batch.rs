@@ -18,7 +18,7 @@ impl<T: Timer, E> Retrier<T, E> {
     /// the items that are not known to be done. If only such leftovers stop it, the error is an
     /// [`Interrupted`](crate::Interrupted).
     ///
-    /// An attempt that leaves fewer items renews the attempts and the backoff, but not a deadline.
+    /// An attempt that leaves fewer items than ever renews the attempts and the backoff, but not a deadline.
     /// After an error or a timeout, all that attempt's items are sent again, unless the call is a
     /// [`write`](Call::write).
     pub fn batch<'i, I: Clone, F, Fut>(
@@ -30,7 +30,11 @@ impl<T: Timer, E> Retrier<T, E> {
         F: FnMut(Vec<I>) -> Fut,
         Fut: Future<Output = Result<Vec<I>, E>>,
     {
-        Call::new(self.config(), Batch { items, send, future: None, shortfall: None }).timed()
+        Call::new(
+            self.config(),
+            Batch { fewest: items.len(), items, send, future: None, shortfall: None },
+        )
+        .timed()
     }
 }
 
@@ -39,6 +43,8 @@ pin_project_lite::pin_project! {
     #[derive(Debug)]
     pub struct Batch<'i, I, F, Fut> {
         items: &'i mut Vec<I>,
+        // The fewest items that have been left. Only beating that is progress, so a batch always ends.
+        fewest: usize,
         send: F,
         #[pin]
         future: Option<Fut>,
@@ -69,8 +75,9 @@ where
         if !this.items.is_empty() {
             let left = ready!(poll_some(this.future, cx))?;
             let shortfall =
-                if left.len() < this.items.len() { Shortfall::Part } else { Shortfall::All };
+                if left.len() < *this.fewest { Shortfall::Part } else { Shortfall::All };
             *this.shortfall = (!left.is_empty()).then_some(shortfall);
+            *this.fewest = left.len().min(*this.fewest);
             **this.items = left;
         }
         Poll::Ready(Ok(()))

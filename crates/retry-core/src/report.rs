@@ -18,6 +18,8 @@ pub enum StopReason {
     Deadline,
     /// The [`Budget`](crate::Budget) held a retry back until the call's time ran out.
     Budget,
+    /// gRPC's `retryThrottling` refused the retry.
+    RetryThrottling,
     /// The server asked for a longer wait than the policy allows.
     Hint,
     /// The call's time ran out before a pacer gave it its first turn. Nothing was sent.
@@ -47,6 +49,7 @@ impl StopReason {
             Self::Attempts => "attempts",
             Self::Deadline => "deadline",
             Self::Budget => "budget",
+            Self::RetryThrottling => "retry_throttling",
             Self::Hint => "hint",
             Self::Pacing => "pacing",
             Self::NotIdempotent => "not_idempotent",
@@ -192,6 +195,7 @@ impl Report {
                 ": the classifier does not allow a retry after a timeout; see `retry_timeouts`"
             }
             StopReason::Permanent => ": this failure is not classified as retryable",
+            StopReason::RetryThrottling => ": `retryThrottling` allows no retry for now",
             StopReason::Pacing => ": its time ran out while it waited for its turn",
             StopReason::Attempts => ": no attempts are left",
             StopReason::Deadline => ": no time is left for another attempt",

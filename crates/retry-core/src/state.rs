@@ -149,12 +149,12 @@ impl CallState {
     /// The attempt got part of the work done, so it becomes the first of a fresh schedule. A deadline
     /// goes on running.
     pub fn on_progress(&mut self, limits: &Limits, budget: Option<&Budget>, now: Instant) {
-        let (began, may_have_applied) = (self.started, self.may_have_applied);
+        let began = self.started;
         self.on_success(limits, budget, || now);
         *self = Self {
             phase: self.phase,
             attempts: 1,
-            may_have_applied,
+            may_have_applied: true,
             started: began,
             ..Self::new()
         };

@@ -131,12 +131,17 @@ impl RequestFacts {
     ) -> Self {
         let eligibility = rules.eligibility(method, mark);
         if eligibility == Eligibility::WithKey {
-            headers.entry(IDEMPOTENCY_KEY).or_insert_with(|| {
-                HeaderValue::try_from(uuid::Uuid::new_v4().to_string()).expect("a UUID is ASCII")
-            });
+            add_idempotency_key(headers);
         }
         Self { origin, eligibility, pace_key, has_key: headers.contains_key(IDEMPOTENCY_KEY) }
     }
+}
+
+/// Gives a request a random key, unless it has one.
+pub fn add_idempotency_key(headers: &mut HeaderMap) {
+    headers.entry(IDEMPOTENCY_KEY).or_insert_with(|| {
+        HeaderValue::try_from(uuid::Uuid::new_v4().to_string()).expect("a UUID is ASCII")
+    });
 }
 
 /// Finds the rules' verdict on a front end's own response and error types, and describes them.

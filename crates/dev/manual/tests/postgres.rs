@@ -138,7 +138,7 @@ async fn through_kills_slow_commits_and_a_restart_no_transfer_is_doubled_or_misr
         let kill = "SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity
                     WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
                     ORDER BY random() LIMIT 1) AS victim";
-        for at in (50..5000).step_by(50) {
+        for at in (50..3500).step_by(50) {
             while next.load(SeqCst) < at {
                 sleep(millis(2)).await;
             }

@@ -66,7 +66,7 @@ impl Backoff {
     }
 
     /// These delays in turn, and then the last one again. Unless `max_attempts` is set, there is one
-    /// retry for each. Jitter applies as to any backoff.
+    /// retry for each. Unless `jitter` is set, there is none.
     ///
     /// ```
     /// # use retry_core::{Backoff, Policy, millis, secs};

@@ -21,14 +21,16 @@ pub enum Jitter {
     /// Uniform from the backoff's first delay up to three times the previous wait, or `max_delay`
     /// if that is less. This rule is its own growth curve and takes the place of the backoff's.
     Decorrelated,
+    /// Uniform over the top third of the ceiling. That is gRPC's ±20% around five sixths of it.
+    Narrow,
 }
 
 impl Jitter {
-    const ALL: [Self; 4] = [Self::None, Self::Full, Self::Equal, Self::Decorrelated];
-    const NAMES: [&str; 4] = ["none", "full", "equal", "decorrelated"];
+    const ALL: [Self; 5] = [Self::None, Self::Full, Self::Equal, Self::Decorrelated, Self::Narrow];
+    const NAMES: [&str; 5] = ["none", "full", "equal", "decorrelated", "narrow"];
 }
 
-/// Reads `none`, `full`, `equal` or `decorrelated`, in any letter case.
+/// Reads `none`, `full`, `equal`, `decorrelated` or `narrow`, in any letter case.
 impl FromStr for Jitter {
     type Err = UnknownName;
 

@@ -1,7 +1,7 @@
 use super::backoff::{Backoff, FACTOR_ONE, Growth};
 use super::jitter::Jitter;
 use super::setting::{InvalidSetting, invalid, valid};
-use crate::time::{max, min, nanos};
+use crate::time::{max, min, nanos, wide_mul};
 use core::time::Duration;
 
 /// How many attempts to make and how long to wait between them.
@@ -26,6 +26,8 @@ pub struct Schedule {
     /// Whether the user chose `max_delay`. If not, it follows the backoff's first delay.
     pub(crate) max_delay_is_set: bool,
     pub(crate) jitter: Jitter,
+    /// Whether the user chose `jitter`. If not, a list of delays has none.
+    jitter_is_set: bool,
 }
 
 const DEFAULT_ATTEMPTS: u32 = 3;
@@ -46,6 +48,7 @@ impl Schedule {
             max_delay: DEFAULT_MAX_DELAY,
             max_delay_is_set: false,
             jitter: Jitter::Equal,
+            jitter_is_set: false,
         }
     }
 
@@ -79,12 +82,13 @@ impl Schedule {
     pub const fn backoff(self, backoff: Backoff) -> Self {
         let default = max(backoff.longest_named(), DEFAULT_MAX_DELAY);
         let max_delay = if self.max_delay_is_set { self.max_delay } else { default };
-        let max_attempts = match backoff.get_delays().len() {
-            _ if self.max_attempts_is_set => self.max_attempts,
-            0 => DEFAULT_ATTEMPTS,
-            delays => delays as u32 + 1,
+        let (attempts, jitter) = match backoff.get_delays().len() {
+            0 => (DEFAULT_ATTEMPTS, Jitter::Equal),
+            delays => (delays as u32 + 1, Jitter::None),
         };
-        Self { max_attempts, backoff, max_delay, ..self }
+        let max_attempts = if self.max_attempts_is_set { self.max_attempts } else { attempts };
+        let jitter = if self.jitter_is_set { self.jitter } else { jitter };
+        Self { max_attempts, backoff, max_delay, jitter, ..self }
     }
 
     /// The longest single wait. A server's hint that is longer stops the call.
@@ -98,7 +102,7 @@ impl Schedule {
     /// How each wait is randomised.
     #[inline]
     pub const fn jitter(self, jitter: Jitter) -> Self {
-        Self { jitter, ..self }
+        Self { jitter, jitter_is_set: true, ..self }
     }
 
     /// The most attempts, or `None` if they are unlimited.
@@ -147,6 +151,7 @@ impl Schedule {
             Jitter::None => (ceiling, ceiling),
             Jitter::Full => (0, ceiling),
             Jitter::Equal => (ceiling / 2, ceiling.saturating_sub(1)),
+            Jitter::Narrow => (ceiling - wide_mul(ceiling, u64::MAX / 3).0, ceiling),
             Jitter::Decorrelated => (min(self.backoff.first, ceiling), ceiling),
         }
     }

@@ -43,8 +43,17 @@ impl<B: Deref<Target = Breaker> + Clone, R: AsRetrier + Clone, K: Clone> Breaker
     /// Calls `start` if the breaker admits the call. The future owns what it needs of this layer,
     /// as tower's futures must.
     #[doc(hidden)]
-    pub fn guard<Fut>(&self, start: impl FnOnce() -> Fut) -> Guarded<B, R, K, Fut> {
-        Guarded::new(self.breaker.clone(), self.retrier.clone(), self.classifier.clone(), start)
+    pub fn guard<Fut>(&self, start: impl FnOnce() -> Fut) -> Guarded<B, R, K, Fut>
+    where
+        R::Error: FromInterrupted,
+    {
+        Guarded::new(
+            self.breaker.clone(),
+            self.retrier.clone(),
+            self.classifier.clone(),
+            Into::into,
+            start,
+        )
     }
 }
 
@@ -77,6 +86,9 @@ where
 
     async fn call(&mut self, request: Q) -> Result<S::Response, S::Error> {
         let (BreakerLayer { breaker, retrier, classifier }, inner) = (&self.layer, &mut self.inner);
-        Guarded::new(&**breaker, retrier, classifier.clone(), move || inner.call(request)).await
+        Guarded::new(&**breaker, retrier, classifier.clone(), Into::into, move || {
+            inner.call(request)
+        })
+        .await
     }
 }

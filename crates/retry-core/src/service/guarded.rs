@@ -6,7 +6,6 @@ use core::task::{Context, Poll, ready};
 use crate::breaker::{Breaker, Circuit, Permit};
 use crate::call::config::Config;
 use crate::call::operation::poll_some;
-use crate::call::result::FromInterrupted;
 use crate::classifier::{Classifier, default_failure};
 use crate::error::Interrupted;
 use crate::observer::Event;
@@ -22,6 +21,7 @@ pin_project_lite::pin_project! {
         admission: Result<Permit<B>, u64>,
         config: RetrierConfig<R, SamePolicy>,
         classifier: K,
+        convert: fn(Interrupted) -> R::Error,
         #[pin]
         future: Option<Fut>,
     }
@@ -29,16 +29,22 @@ pin_project_lite::pin_project! {
 
 impl<B: Deref<Target = Breaker>, R: AsRetrier, K, Fut> Guarded<B, R, K, Fut> {
     /// Calls `start` now if the breaker admits the call. The retrier lends its clock and its
-    /// observers, and its classifier revises `classifier`'s verdict.
+    /// observers, and its classifier revises `classifier`'s verdict. `convert` makes a rejection's error.
     #[inline]
-    pub fn new(breaker: B, retrier: R, classifier: K, start: impl FnOnce() -> Fut) -> Self {
+    pub fn new(
+        breaker: B,
+        retrier: R,
+        classifier: K,
+        convert: fn(Interrupted) -> R::Error,
+        start: impl FnOnce() -> Fut,
+    ) -> Self {
         let mut config = RetrierConfig::new(retrier, SamePolicy);
         let admission = Permit::acquire(breaker, || config.clock().time());
         if let Ok((_, true)) = admission {
             config.observe(&Event::Circuit(Circuit::HalfOpen));
         }
         let admission = admission.map(|(permit, _)| permit);
-        Self { future: admission.is_ok().then(start), admission, config, classifier }
+        Self { future: admission.is_ok().then(start), admission, config, classifier, convert }
     }
 }
 
@@ -48,7 +54,6 @@ where
     R: AsRetrier<Error = E>,
     K: Classifier<T, E>,
     Fut: Future<Output = Result<T, E>>,
-    E: FromInterrupted,
 {
     type Output = Result<T, E>;
 
@@ -60,7 +65,7 @@ where
             Err(stay_away) => {
                 let report = Report::rejected(*stay_away);
                 this.config.observe(&Event::Stop { report, error: None });
-                return Poll::Ready(Err(Interrupted(report).into()));
+                return Poll::Ready(Err((this.convert)(Interrupted(report))));
             }
         };
         let outcome = ready!(poll_some(this.future, cx));

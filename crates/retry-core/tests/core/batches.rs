@@ -54,3 +54,11 @@ fn a_batch_of_writes_stops_at_an_error_that_may_have_applied() {
 fn an_empty_batch_sends_nothing() {
     block_on(mock(EXACT).0.batch(&mut Vec::new(), all_but_first)).unwrap();
 }
+
+#[test]
+fn leftovers_that_come_and_go_are_no_progress() {
+    let (retrier, mut items) = (mock::<io::Error>(EXACT).0, vec![1, 2]);
+    let flip = |items: Vec<u32>| ready(Ok(Vec::from_iter(1..4 - items.len() as u32)));
+    let failed = block_on(retrier.batch(&mut items, flip).write()).unwrap_err();
+    assert_eq!((failed.reason(), failed.may_have_applied()), (StopReason::Attempts, true));
+}

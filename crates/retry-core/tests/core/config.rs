@@ -104,7 +104,7 @@ fn an_error_names_the_key_and_what_is_allowed() {
         ("factor = 0.5", "factor is 0.5, but must be from 1 to"),
         (
             "jitter = \"half\\u001b\"",
-            "jitter is \"half\\u{1b}\", but must be one of none, full, equal, decorrelated",
+            "jitter is \"half\\u{1b}\", but must be one of none, full, equal, decorrelated, narrow",
         ),
         (
             "backoff = 'constant'\nfactor = 2",
@@ -228,7 +228,10 @@ fn named_settings_parse_and_every_setting_has_a_getter() {
     assert_eq!(Backoff::exponential(millis(5), 1.1).get_factor(), Some(1.1));
     assert_eq!(policy.unlimited_attempts().get_max_attempts(), None);
     let unknown = "half".parse::<Jitter>().unwrap_err();
-    assert_eq!(unknown.to_string(), "jitter must be one of none, full, equal, decorrelated");
+    assert_eq!(
+        unknown.to_string(),
+        "jitter must be one of none, full, equal, decorrelated, narrow"
+    );
     let breaker = Breaker::new();
     assert_eq!(
         (breaker.get_failure_rate(), breaker.get_min_calls(), breaker.get_probes()),

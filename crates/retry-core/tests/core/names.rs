@@ -64,7 +64,8 @@ fn a_front_ends_veto_is_explained() {
 fn debug_output_shows_the_state_and_needs_nothing_of_the_parameters() {
     let (retrier, _) = mock::<io::Error>(EXACT);
     let breaker = Breaker::new();
-    let guarded = integration::Guarded::new(&breaker, &retrier, (), pending::<io::Result<()>>);
+    let guarded =
+        integration::Guarded::new(&breaker, &retrier, (), Into::into, pending::<io::Result<()>>);
     let stream = retrier.clone().reconnect(
         |_| pending::<io::Result<futures_util::stream::Empty<io::Result<()>>>>(),
         |_| (),

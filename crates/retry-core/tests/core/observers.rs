@@ -79,7 +79,10 @@ fn a_calls_own_observer_hears_from_the_start_but_not_of_an_abort_as_a_failure() 
         Err::<(), _>(None)
     });
     let _ = block_on(call.observe(observer).classify(|_| Failure::permanent(Kind::Aborted)));
-    assert_eq!(seen.take(), ["Attempt { number: 1, span: .. }", "cancelled after 1 attempt in 2.0s"]);
+    assert_eq!(
+        seen.take(),
+        ["Attempt { number: 1, span: .. }", "cancelled after 1 attempt in 2.0s"]
+    );
 
     let call = retrier.run(pending::<Result<(), _>>).cancel_on(timer.sleep(secs(3)));
     assert_eq!(block_on(call).unwrap_err().unwrap().elapsed(), secs(3));

@@ -33,7 +33,7 @@ fn a_retrier_can_convert_every_interruption_and_its_classifier_judges_them() {
 #[test]
 fn a_list_gives_each_wait_and_an_exact_worst_case() {
     const LIST: Backoff = Backoff::list(&[secs(2), secs(2), secs(2), secs(90), secs(1)]);
-    let listed = EXACT.backoff(LIST).attempt_timeout(secs(1));
+    let listed = Policy::new().backoff(LIST).attempt_timeout(secs(1));
     for (policy, expected) in [
         (listed, &[2, 2, 2, 90, 1][..]),
         (listed.max_attempts(8), &[2, 2, 2, 90, 1, 1, 1]),
@@ -45,6 +45,8 @@ fn a_list_gives_each_wait_and_an_exact_worst_case() {
         assert_eq!(policy.worst_case(), Some(secs(worst_case)));
         assert_eq!(toml::from_str(&toml::to_string(&policy).unwrap()), Ok(policy));
     }
+    let jittered = listed.jitter(Jitter::Equal);
+    assert_eq!(toml::from_str(&toml::to_string(&jittered).unwrap()), Ok(jittered));
     assert!(listed.to_string().contains("wait 3: 2s\nwait 4: 90s\nwait 5: 1s\n"));
 }
 

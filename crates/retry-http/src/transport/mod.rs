@@ -53,7 +53,15 @@ const LASTING_MESSAGES: [&str; 7] = [
 /// and is not retried. Both speak of one hop, so a client that follows redirects must not take
 /// "never sent" as proof.
 pub fn classify_error(error: &(dyn Error + 'static)) -> Failure {
-    let stage = stage(error);
+    classify_at(stage(error), error)
+}
+
+/// The same for an error that its client says arose before there was a connection.
+pub fn classify_connect_error(error: &(dyn Error + 'static)) -> Failure {
+    classify_at(Stage::Connecting, error)
+}
+
+fn classify_at(stage: Stage, error: Cause<'_>) -> Failure {
     let known = causes(error).find_map(|cause| recognise(cause, stage));
     match stage {
         Stage::Connecting => {

@@ -67,8 +67,14 @@ impl Target {
             Some(template) => {
                 let breaker =
                     self.client.breakers.get_or_insert(self.facts.origin, || template.fresh());
-                Guarded::new(breaker, &self.client.shared, Classify(ApiError::failure), || call)
-                    .await
+                Guarded::new(
+                    breaker,
+                    &self.client.shared,
+                    Classify(ApiError::failure),
+                    Into::into,
+                    || call,
+                )
+                .await
             }
             None => call.await,
         };

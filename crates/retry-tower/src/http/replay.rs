@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 
@@ -72,11 +73,36 @@ struct Recording<B> {
     trailers: Option<HeaderMap>,
     /// The bytes that may still be kept. `None` once the recording has been given up.
     room: Option<usize>,
+    share: Share,
     ended: bool,
     /// A superseded attempt's connection may still be reading. It must not take from the source.
     generation: u32,
     /// The task that is waiting on the source. It must hear of being superseded, to let go.
     reader: Option<Waker>,
+}
+
+/// What a recording has taken of the bytes that several may keep between them.
+#[derive(Default)]
+struct Share {
+    free: Option<Arc<AtomicUsize>>,
+    taken: usize,
+}
+
+impl Share {
+    fn take(&mut self, bytes: usize) -> bool {
+        let Some(free) = &self.free else { return true };
+        let has_room = free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes)).is_ok();
+        self.taken += if has_room { bytes } else { 0 };
+        has_room
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        if let Some(free) = &self.free {
+            free.fetch_add(self.taken, Relaxed);
+        }
+    }
 }
 
 impl<B: Body> Replay<B> {
@@ -88,6 +114,7 @@ impl<B: Body> Replay<B> {
             ended: body.is_end_stream(),
             source: Box::pin(body),
             size,
+            share: Share::default(),
             tape: Tape::default(),
             trailers: None,
             generation: 0,
@@ -103,6 +130,27 @@ impl<B: Body> Replay<B> {
 }
 
 impl<B> Replay<B> {
+    /// Takes the bytes that it keeps from `free`, which other bodies share, and gives up if that runs out.
+    #[doc(hidden)]
+    pub fn sharing(self, free: Arc<AtomicUsize>) -> Self {
+        self.recording().share.free = Some(free);
+        self
+    }
+
+    /// A reader from the start. Only the first of a body that is not replayable gives all of it.
+    #[doc(hidden)]
+    pub fn reader(&self) -> Self {
+        Self { shared: self.shared.clone(), position: 0, gave_trailers: false, ..*self }
+    }
+
+    /// No retry will follow, so what is kept can go once the attempt under way has sent it.
+    #[doc(hidden)]
+    pub fn commit(self) {
+        let mut recording = self.recording();
+        recording.room = None;
+        wake_reader(recording);
+    }
+
     fn recording(&self) -> MutexGuard<'_, Recording<B>> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -110,19 +158,22 @@ impl<B> Replay<B> {
 
 impl<B> ReplayBody for Replay<B> {
     fn replay(&self) -> Option<Self> {
-        let copy = Self { shared: self.shared.clone(), position: 0, gave_trailers: false, ..*self };
-        self.recording().room.map(|_| copy)
+        self.recording().room.map(|_| self.reader())
     }
 
     fn supersede(&mut self) {
         self.generation += 1;
         let mut recording = self.recording();
         recording.generation = self.generation;
-        let reader = recording.reader.take();
-        drop(recording);
-        if let Some(reader) = reader {
-            reader.wake();
-        }
+        wake_reader(recording);
+    }
+}
+
+fn wake_reader<B>(mut recording: MutexGuard<'_, Recording<B>>) {
+    let reader = recording.reader.take();
+    drop(recording);
+    if let Some(reader) = reader {
+        reader.wake();
     }
 }
 
@@ -174,8 +225,11 @@ impl<B: Body<Error: Into<BoxError>>> Recording<B> {
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        self.reader = Some(cx.waker().clone());
-        let frame = if self.ended { None } else { ready!(self.source.as_mut().poll_frame(cx)) };
+        self.forget_if_given_up();
+        let polled =
+            if self.ended { Poll::Ready(None) } else { self.source.as_mut().poll_frame(cx) };
+        self.reader = polled.is_pending().then(|| cx.waker().clone());
+        let frame = ready!(polled);
         let frame = frame.map(|frame| match frame {
             Ok(frame) => Ok(frame.map_data(|mut data| data.copy_to_bytes(data.remaining()))),
             Err(error) => Err(error.into()),
@@ -186,17 +240,24 @@ impl<B: Body<Error: Into<BoxError>>> Recording<B> {
             Some(Ok(frame)) => {
                 let length = frame.data_ref().map_or(0, Bytes::len);
                 self.room = self.room.and_then(|room| room.checked_sub(length));
-                if let Some(data) = frame.data_ref() {
+                self.room = self.room.filter(|_| self.share.take(length));
+                if let Some(data) = frame.data_ref().filter(|_| self.room.is_some()) {
                     self.tape.push(data);
                 }
                 self.trailers = frame.trailers_ref().cloned();
             }
         }
+        self.forget_if_given_up();
+        Poll::Ready(frame)
+    }
+
+    /// Call it only once the reader has had all that is recorded.
+    fn forget_if_given_up(&mut self) {
         if self.room.is_none() {
             self.tape = Tape::default();
+            self.share = Share::default();
             self.trailers = None;
         }
-        Poll::Ready(frame)
     }
 }
 

@@ -95,8 +95,10 @@ impl Settings for Schedule {
             ]
         };
         let mut defaults = keys(&Self::new());
-        // A list of delays has its own default for the attempts.
-        defaults[0] = keys(&Self::new().backoff(self.get_backoff()))[0].clone();
+        // A list of delays has its own defaults for the first key and the last.
+        let [attempts, .., jitter] = keys(&Self::new().backoff(self.get_backoff()));
+        let [first, .., last] = &mut defaults;
+        (*first, *last) = (attempts, jitter);
         changed(keys(self), defaults)
     }
 }

@@ -13,7 +13,9 @@ fn is_conflict(error: &Error) -> bool {
 }
 
 fn is_lost(error: &Error) -> bool {
-    error.code().is_none_or(|code| ["08", "57P"].iter().any(|start| code.code().starts_with(start)))
+    let is_io = std::error::Error::source(error).is_some_and(|cause| cause.is::<std::io::Error>());
+    let code = error.code().map_or("", |code| code.code());
+    is_io || error.is_closed() || code.starts_with("08") || code.starts_with("57P")
 }
 
 impl Bank {
@@ -28,6 +30,10 @@ impl Bank {
         loop {
             let mut is_committing = false;
             let attempt = async {
+                if has_hung {
+                    // Its query would keep its locks.
+                    let _ = self.client.cancel_token().cancel_query(NoTls).await;
+                }
                 if has_hung || self.client.is_closed() {
                     let (client, connection) = self.config.connect(NoTls).await?;
                     tokio::spawn(connection);

@@ -8,8 +8,12 @@ pub struct Bank {
 }
 
 fn classify(error: &Error) -> Failure {
-    // With no code, the server has not answered.
-    error.code().map_or(Failure::transient(Kind::Network), |code| classify_sqlstate(code.code()))
+    let is_io = std::error::Error::source(error).is_some_and(|cause| cause.is::<std::io::Error>());
+    match error.code() {
+        Some(code) => classify_sqlstate(code.code()),
+        None if is_io || error.is_closed() => Failure::transient(Kind::Network),
+        None => Failure::permanent(Kind::Client),
+    }
 }
 
 impl Bank {
@@ -18,6 +22,10 @@ impl Bank {
         loop {
             let has_hung = call.next_attempt().previous_kind() == Some(Kind::Timeout);
             let prepare = async {
+                if has_hung {
+                    // Its query would keep its locks.
+                    let _ = self.client.cancel_token().cancel_query(NoTls).await;
+                }
                 if has_hung || self.client.is_closed() {
                     let (client, connection) = self.config.connect(NoTls).await?;
                     tokio::spawn(connection);
