@@ -17,7 +17,7 @@ macro_rules! pages {
     };
 }
 
-pages!(adapters apis architecture browser config embedded errors http migrating outages performance policies recipes sdks telemetry testing writes);
+pages!(adapters apis architecture browser config embedded errors grpc http migrating outages performance policies recipes sdks telemetry testing writes);
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../../README.md")]

@@ -28,7 +28,7 @@ async fn any_call_waits_for_a_server_that_restarts() {
             quick().config(waits.parse().unwrap()),
         ] {
             let server = echo(Options { tls, ..Options::default() });
-            let gate = Gate::open(closed_port().1, server.address).await;
+            let gate = Gate::open(([127, 0, 0, 1], 0).into(), server.address).await;
             let (client, address) = (client(layer, server.channel_at(gate.address)), gate.address);
             get(&client).await.unwrap();
             drop(gate);
@@ -124,7 +124,7 @@ async fn no_unlisted_method_is_applied_twice_in_ten_thousand_faulty_calls() {
                 }
             },
         );
-        let gate = Gate::open(closed_port().1, server.address).await;
+        let gate = Gate::open(([127, 0, 0, 1], 0).into(), server.address).await;
         let client = client(configured("", ""), server.channel_at(gate.address));
         let call = async |id: u32| {
             if id % 200 == 199 {

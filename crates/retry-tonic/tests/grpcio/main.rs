@@ -57,7 +57,7 @@ impl Scenario {
     }
 
     fn throttled(mut self, calls: usize) -> Self {
-        self.config["retryThrottling"] = json!({"maxTokens": 6, "tokenRatio": 1});
+        self.config["retryThrottling"] = json!({"maxTokens": 6, "tokenRatio": 1.0});
         Self { calls, ..self }
     }
 
@@ -90,7 +90,10 @@ fn scenarios() -> Vec<Scenario> {
         new("pushback on a fatal code", "13:10 0"),
         new("pushback past the deadline", "14:5000 0").timeout(1.0),
         new("the caller's deadline", "14 0:slow").timeout(1.0),
-        new("the config's timeout", "14 0:slow").entry("timeout", json!("1s")),
+        new("the config's timeout", "14 0").entry("timeout", json!("600s")),
+        new("the config's timeout runs out", "14 0:slow")
+            .entry("timeout", json!("1s"))
+            .differs("one deadline spans the call's attempts"),
         new("a wait past the deadline", "14 0")
             .policy("initialBackoff", json!("5s"))
             .policy("maxBackoff", json!("5s"))
