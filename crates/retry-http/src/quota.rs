@@ -89,7 +89,7 @@ fn parse_reset(value: &str, sent: impl Fn() -> SystemTime) -> Option<Duration> {
     Some(match number.as_secs() {
         // No wait is as long as ten years, and no server's clock is that close to 1970.
         ..315_360_000 => number,
-        ..315_360_000_000 => number.saturating_sub(since_epoch()),
+        315_360_000..315_360_000_000 => number.saturating_sub(since_epoch()),
         _ => (number / 1000).saturating_sub(since_epoch()),
     })
 }

@@ -18,6 +18,7 @@ use rustls::pki_types::CertificateDer;
 use testbed::{Protocol, Server};
 use tower::{Layer, ServiceExt};
 
+type Classifier = fn(&Outcome, Option<Failure>) -> Option<Failure>;
 type Hyper = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
 
 #[derive(Clone)]
@@ -50,7 +51,7 @@ pub struct Setup {
     pub policy: Policy,
     pub rules: Rules,
     pub budget: bool,
-    pub classifier: Option<fn(&Outcome, Option<Failure>) -> Option<Failure>>,
+    pub classifier: Option<Classifier>,
     pub protocol: Protocol,
     pub trusted: Option<CertificateDer<'static>>,
 }
