@@ -124,7 +124,12 @@ impl Sender {
             .await?;
         let mut head = self.head.clone();
         if let Some(deadline) = self.deadline {
-            head.headers.insert(GRPC_TIMEOUT, timeout::write(deadline - TokioTimer.now()));
+            let left = deadline - TokioTimer.now();
+            if left.is_zero() {
+                // The call's timer ends it, with nothing sent.
+                return std::future::pending().await;
+            }
+            head.headers.insert(GRPC_TIMEOUT, timeout::write(left));
         }
         if let previous @ 1.. = self.reached.fetch_add(1, Relaxed) {
             head.headers.insert(PREVIOUS_ATTEMPTS, previous.into());

@@ -8,13 +8,13 @@ use retry_core::{Failure, StopReason};
 use retry_http::integration::add_idempotency_key;
 use retry_http::{Eligibility, Mark};
 use retry_tower::Replay;
-use tonic::Status;
 use tonic::body::Body;
+use tonic::{Code, Status};
 use tower_service::Service;
 
 use crate::attempt::{PREVIOUS_ATTEMPTS, Sender};
 use crate::body::ResponseBody;
-use crate::ending::end;
+use crate::ending::{end, is_due};
 use crate::layer::Shared;
 use crate::plan::Plan;
 use crate::status::{self, BoxError, describe};
@@ -52,14 +52,25 @@ where
         Sender::new(plan, head, Replay::new(body, limit).sharing(shared.replay_room.clone()));
 
     let can_retry = |failure: &Failure| {
-        plan.can_retry(failure)?;
+        if is_due(sender.deadline) {
+            return Err(StopReason::Deadline);
+        }
+        plan.eligibility.can_retry(failure)?;
         let throttle = shared.throttle.as_ref().filter(|_| failure.may_have_applied());
         if throttle.is_some_and(|throttle| !throttle.allows_retry()) {
             return Err(StopReason::RetryThrottling);
         }
         if sender.rewind() { Ok(()) } else { Err(StopReason::NotReplayable) }
     };
-    let call = layer.retrier.call().policy(plan.policy).classify(|status| plan.classify(status));
+    // tonic's server calls its own timeout CANCELLED.
+    let is_timeout =
+        |status: &Status| matches!(status.code(), Code::DeadlineExceeded | Code::Cancelled);
+    // A timeout at the deadline goes on to `can_retry`, which names the real reason to stop.
+    let classify = |status: &Status| match plan.classify(status) {
+        failure if is_timeout(status) && is_due(sender.deadline) => failure.retryable(true),
+        failure => failure,
+    };
+    let call = layer.retrier.call().policy(plan.policy).classify(classify);
     let mut call = call.on_interrupt(status::from_interrupted).with_report();
     let mut number = 0;
     let (outcome, report) = loop {

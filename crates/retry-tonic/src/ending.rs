@@ -23,7 +23,7 @@ pub fn attempts(metadata: &MetadataMap) -> u32 {
 }
 
 /// Whether a call that failed may have had its effect. It is `false` only if no attempt reached the
-/// server.
+/// server. An interceptor's own status cannot be told from a server's, so it gives `true`.
 pub fn may_have_applied(status: &Status) -> bool {
     Ending::of(status).map_or(describe(status).may_have_applied(), |ending| ending.may_have_applied)
 }
@@ -83,12 +83,13 @@ pub(crate) fn end(
         StopReason::Deadline => true,
         StopReason::Hint => left.is_some_and(|left| Some(left) <= report.hint()),
         StopReason::Budget => is_due(deadline),
-        // tonic's server calls its own timeout CANCELLED.
-        _ => last.code() == Code::Cancelled && is_due(deadline),
+        _ => false,
     };
     let (mut status, last) = if has_run_out && last.code() != Code::DeadlineExceeded {
         let message = format!("out of time, after {:?}: {:?}", last.code(), last.message());
         (Status::deadline_exceeded(message), Some(last))
+    } else if has_run_out && !may_have_applied {
+        (Status::deadline_exceeded("out of time before any request reached the server"), Some(last))
     } else {
         (last.clone(), last.source().is_some().then_some(last))
     };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::Request;
-use retry_core::{Failure, Policy, StopReason};
+use retry_core::{Failure, Policy};
 use retry_http::{Eligibility, Mark};
 use tonic::{Code, Status};
 
@@ -79,9 +79,5 @@ impl Plan {
             self.eligibility == Eligibility::Always && self.codes.contains(status.code());
         describe(status).may_have_applied()
             && (is_listed || matches!(pushback(status), Pushback::Stop))
-    }
-
-    pub fn can_retry(&self, failure: &Failure) -> Result<(), StopReason> {
-        self.eligibility.can_retry(failure)
     }
 }

@@ -27,7 +27,7 @@ const PLATEAU_PER_HINT: f64 = 30.0;
 const RAMP: f64 = 80.0;
 /// If throttles are slow to come, it takes this many turns for each request that was on its way.
 const RAMP_PER_LAG: f64 = 14.0;
-/// A throttle on the plateau shows that the limit was wrong, and takes at least this share off.
+/// A throttle on the plateau shows that the limit was wrong, and takes up to this share off.
 const CORRECTION: f64 = 0.15;
 /// While the limit is a guess, each turn adds this to the rate,
 const SEARCH_STEP: f64 = 3.0;
@@ -148,7 +148,9 @@ impl Curve {
     fn after(&self, overflow: &Overflow) -> Self {
         let (accepted, average) = overflow.accepted_since(self.start);
         let is_on_plateau = self.shape.is_some_and(|(plateau, _)| self.turns < plateau);
-        let ceiling = self.rate() * if is_on_plateau { 1.0 - CORRECTION } else { 1.0 };
+        // The longer it took to overflow, the nearer the rate was to the limit.
+        let correction = (1.5 * self.burst.accepted / accepted).min(CORRECTION);
+        let ceiling = self.rate() * if is_on_plateau { 1.0 - correction } else { 1.0 };
         let burst = if is_on_plateau { self.burst.at_most() } else { self.burst };
         let measured = overflow.refill_rate(burst, average).min(ceiling).max(average);
         // One stray throttle must not bring the rate down by more than half.

@@ -49,6 +49,9 @@ async fn main() -> ExitCode {
     let applied = retry_tonic::may_have_applied(status);
     let (code, message) = (status.code(), status.message());
     eprintln!("call: {code:?}: {message:?}; attempts={attempts} may_have_applied={applied}");
+    if let Some(report) = retry_tonic::report(status) {
+        eprintln!("call: {report}");
+    }
     ExitCode::from(64 + code as u8)
 }
 
@@ -60,6 +63,9 @@ async fn run(options: Options) -> Result<()> {
     let (Some(url), Some(method), false) = (options.url, options.method, options.explain) else {
         return print(format!("{config}\n").as_bytes());
     };
+    for ignored in config.ignored() {
+        eprintln!("call: ignored in the config: {ignored}");
+    }
     let path = format!("/{}", method.trim_start_matches('/')).parse::<PathAndQuery>().ok();
     let path =
         path.filter(|path| path.as_str().split('/').filter(|part| !part.is_empty()).count() == 2);

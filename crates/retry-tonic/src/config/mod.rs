@@ -61,6 +61,11 @@ pub(crate) fn names_of(path: &str) -> [&str; 3] {
 }
 
 impl ServiceConfig {
+    /// The parts of it that are not acted on, such as a misspelt key.
+    pub fn ignored(&self) -> impl Iterator<Item = &str> {
+        self.ignored.iter().map(String::as_str)
+    }
+
     pub(crate) fn entry(&self, path: &str) -> Option<&Entry> {
         names_of(path).iter().find_map(|&name| Some(&self.entries[*self.names.get(name)?]))
     }

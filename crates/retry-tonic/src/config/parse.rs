@@ -60,7 +60,11 @@ impl FromStr for ServiceConfig {
 
 impl ServiceConfig {
     fn add(&mut self, mut entry: Object) -> Result<()> {
-        for name in entry.take("name").list()? {
+        let mut names = entry.take("name").list()?.peekable();
+        if names.peek().is_none() {
+            self.ignored.push(format!("{}, which has no name", entry.prefix.trim_end_matches('.')));
+        }
+        for name in names {
             let path = name.path.clone();
             match self.names.entry(read_name(name)?) {
                 btree_map::Entry::Vacant(free) => _ = free.insert(self.entries.len()),

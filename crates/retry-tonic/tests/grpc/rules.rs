@@ -188,3 +188,17 @@ async fn observers_and_the_breaker_go_by_the_code() {
         assert_eq!(*kinds.lock().unwrap(), vec![(code, kind); sent]);
     }
 }
+
+#[tokio::test]
+async fn running_out_is_blamed_on_the_deadline_and_with_no_time_nothing_is_sent() {
+    for (layer, timeout) in [(quick(), 300), (configured("", ""), 300), (quick(), 0)] {
+        let (script, mut request) = (Script::new([Step::Stall]), Request::new(Bytes::new()));
+        request.set_timeout(millis(timeout));
+        let status = send(&script.client(layer), GET, request).await.unwrap_err();
+        assert_eq!(
+            (status.code(), may_have_applied(&status)),
+            (Code::DeadlineExceeded, timeout > 0)
+        );
+        assert_eq!(report(&status).unwrap().reason(), StopReason::Deadline);
+    }
+}
