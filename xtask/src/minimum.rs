@@ -16,8 +16,9 @@ pub fn test(sh: &Shell) -> Result<()> {
         let (from, to) = (root().join("crates").join(name), copy.join("crates").join(name));
         let mut manifest: Table = sh.read_file(from.join("Cargo.toml"))?.parse()?;
         remove_dev_dependencies(&mut manifest);
-        manifest.remove("example");
-        manifest.remove("test");
+        for target in ["example", "test", "bench"] {
+            manifest.remove(target);
+        }
         sh.write_file(to.join("Cargo.toml"), manifest.to_string())?;
         cmd!(sh, "cp -Rp {from}/src {to}").quiet().run()?;
     }
