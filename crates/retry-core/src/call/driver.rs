@@ -150,6 +150,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     }
 
     /// Returns the failure that an attempt which left work undone is. Progress renews the call.
+    #[cold]
     pub(crate) fn on_shortfall(&mut self, shortfall: Shortfall) -> Failure {
         if shortfall == Shortfall::All {
             return Failure::transient(Kind::Server).not_applied();

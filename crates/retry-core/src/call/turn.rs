@@ -48,6 +48,7 @@ impl<C: Config<Error = E>, K, O: CallObserver<E>, R, E> Driver<C, K, O, R> {
     }
 
     /// Ready once the next attempt may begin.
+    #[cold]
     pub(super) fn poll_turn<T>(
         &mut self,
         mut sleep: Pin<&mut Sleep<SleepOf<C>>>,

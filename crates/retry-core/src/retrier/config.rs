@@ -63,6 +63,13 @@ pub struct RetrierConfig<R: AsRetrier, P = Option<Policy>> {
     ticket: Option<std::boxed::Box<crate::Ticket>>,
 }
 
+/// Kept out of line, so that a call with no pacer stays short.
+#[cfg(feature = "std")]
+#[cold]
+fn boxed_ticket(pacer: &crate::Pacer) -> std::boxed::Box<crate::Ticket> {
+    pacer.join().into()
+}
+
 impl<R: AsRetrier, P> fmt::Debug for RetrierConfig<R, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("RetrierConfig").field(self.retrier.as_retrier()).finish()
@@ -86,7 +93,7 @@ impl<R: AsRetrier, P: Borrow<Option<Policy>>> RetrierConfig<R, P> {
     pub fn new(retrier: R, policy: P) -> Self {
         Self {
             #[cfg(feature = "std")]
-            ticket: retrier.as_retrier().pacer.as_ref().map(|pacer| pacer.join().into()),
+            ticket: retrier.as_retrier().pacer.as_ref().map(boxed_ticket),
             retrier,
             policy,
             kept_error: None,
@@ -96,7 +103,7 @@ impl<R: AsRetrier, P: Borrow<Option<Policy>>> RetrierConfig<R, P> {
     /// Replaces the retrier's pacer.
     #[cfg(feature = "std")]
     pub fn set_pacer(&mut self, pacer: &crate::Pacer) {
-        self.ticket = Some(pacer.join().into());
+        self.ticket = Some(boxed_ticket(pacer));
     }
 
     pub(super) fn policy_mut(&mut self) -> &mut P {
